@@ -1,4 +1,5 @@
 //! Warren: an AMQP 0-9-1 message broker that you can watch think.
 
+pub mod analysis;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod cli;
