@@ -1,0 +1,50 @@
+# Each target first installs what it needs and the machine lacks.
+
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/warren
+INSTALL := .tools/install "$(CACHE)"
+
+# Native code is built with the machine's own Rust, or with the page's if it has none.
+NATIVE := env PATH="$(CACHE)/python/bin:$(PATH):$(CACHE)/wasm-tools/bin"
+# The page's compiler may be another, so it keeps a build folder of its own.
+WASM := env PATH="$(CACHE)/wasm-bindgen/bin:$(CACHE)/wasm-tools/bin:$(CACHE)/trunk/bin:$(PATH)" \
+	CARGO_TARGET_DIR="$(CURDIR)/target/page"
+
+.PHONY: help play page test test-native test-browser test-rabbitmq lint tools-page tools-test tools-lint
+.NOTPARALLEL:
+
+help:
+	@echo "make play   serve the playground, rebuilding it as files change"
+	@echo "make page   build the static page in dist/"
+	@echo "make test   run every test, in Chromium too"
+	@echo "make lint   check formatting and run the linters"
+
+play: tools-page
+	$(WASM) trunk --skip-version-check serve
+
+page: tools-page
+	$(WASM) trunk --skip-version-check build --release
+
+test: page test-native test-browser
+
+test-native: tools-test
+	$(NATIVE) cargo test --locked --workspace --no-fail-fast
+
+# These drive the binary that test-native built.
+test-browser: page test-native
+	$(NATIVE) npm test --prefix tests/browser
+
+# Tests with "rabbitmq" in their names are ignored elsewhere: they need a broker to spare, at
+# RABBITMQ_URL, with its management API on the next port.
+test-rabbitmq: tools-test
+	$(NATIVE) cargo test --locked --workspace --tests -- --ignored rabbitmq
+
+lint: tools-page tools-lint
+	$(NATIVE) cargo fmt --all --check
+	$(NATIVE) cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(WASM) cargo clippy --locked --workspace --target wasm32-unknown-unknown -- -D warnings
+	"$(CACHE)/biome/node_modules/.bin/biome" lint --error-on-warnings $$(git ls-files '*.js' '*.mjs' '*.ts')
+	$(NATIVE) ruff check --no-cache .
+	shellcheck .ci/run .tools/*
+
+tools-page tools-test tools-lint:
+	@$(INSTALL) $(@:tools-%=%)
