@@ -9,14 +9,16 @@ NATIVE := env PATH="$(CACHE)/python/bin:$(PATH):$(CACHE)/wasm-tools/bin"
 WASM := env PATH="$(CACHE)/wasm-bindgen/bin:$(CACHE)/wasm-tools/bin:$(CACHE)/trunk/bin:$(PATH)" \
 	CARGO_TARGET_DIR="$(CURDIR)/target/page"
 
-.PHONY: help play page test test-native test-browser test-rabbitmq lint tools-page tools-test tools-lint
+.PHONY: help play page test test-native test-browser test-rabbitmq lint release
+.PHONY: tools-page tools-test tools-lint
 .NOTPARALLEL:
 
 help:
-	@echo "make play   serve the playground, rebuilding it as files change"
-	@echo "make page   build the static page in dist/"
-	@echo "make test   run every test, in Chromium too"
-	@echo "make lint   check formatting and run the linters"
+	@echo "make play      serve the playground, rebuilding it as files change"
+	@echo "make page      build the static page in dist/"
+	@echo "make test      run every test, in Chromium too"
+	@echo "make lint      check formatting and run the linters"
+	@echo "make release   pack the binary, with the page inside, and the static page"
 
 play: tools-page
 	$(WASM) trunk --skip-version-check serve
@@ -45,6 +47,12 @@ lint: tools-page tools-lint
 	"$(CACHE)/biome/node_modules/.bin/biome" lint --error-on-warnings $$(git ls-files '*.js' '*.mjs' '*.ts')
 	$(NATIVE) ruff check --no-cache .
 	shellcheck .ci/run .tools/*
+
+# The binary embeds dist/ when it is compiled, so an earlier build of it must not be reused.
+release: page
+	$(NATIVE) cargo clean --release --package warren
+	$(NATIVE) cargo build --locked --release
+	.tools/pack target/release/warren target/download
 
 tools-page tools-test tools-lint:
 	@$(INSTALL) $(@:tools-%=%)
