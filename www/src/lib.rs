@@ -2,8 +2,15 @@
 
 pub mod browser;
 
+pub mod gallery;
+
 pub mod icons;
 
 pub mod picture;
 
 pub mod shell;
+
+#[wasm_bindgen::prelude::wasm_bindgen(start)]
+fn start() {
+    yew::Renderer::<shell::Shell>::new().render();
+}

@@ -1,3 +1,0 @@
-fn main() {
-    yew::Renderer::<warren_www::shell::Shell>::new().render();
-}
