@@ -1,5 +1,7 @@
 //! Warren: an AMQP 0-9-1 message broker that you can watch think.
 
 pub mod analysis;
+pub mod wire;
+
 #[cfg(not(target_arch = "wasm32"))]
 pub mod cli;

@@ -1,0 +1,18 @@
+//! AMQP 0-9-1 frames, methods and field tables. Knows nothing of brokers.
+
+mod frame;
+mod method;
+mod properties;
+mod reader;
+mod reply_code;
+mod table;
+
+pub use frame::{
+    BASIC_CLASS, ContentHeader, FRAME_OVERHEAD, Frame, FrameKind, PROTOCOL_HEADER, write_content,
+    write_heartbeat,
+};
+pub use method::Method;
+pub use properties::Properties;
+pub use reader::WireError;
+pub use reply_code::ReplyCode;
+pub use table::{MAX_NESTING, RawTable, Table, Value};
