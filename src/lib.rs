@@ -1,6 +1,7 @@
 //! Warren: an AMQP 0-9-1 message broker that you can watch think.
 
 pub mod analysis;
+pub mod engine;
 pub mod wire;
 
 #[cfg(not(target_arch = "wasm32"))]
