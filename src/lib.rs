@@ -6,3 +6,4 @@ pub mod wire;
 
 #[cfg(not(target_arch = "wasm32"))]
 pub mod cli;
+pub mod scenario;
