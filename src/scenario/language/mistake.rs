@@ -70,7 +70,7 @@ impl Slip {
 /// The candidate that `word` is most likely a slip for, if any is near.
 pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();
-    let slips = (word.chars().count() / 3).clamp(1, 3);
+    let slips = ((word.chars().count() + 1) / 3).clamp(1, 3);
     candidates
         .into_iter()
         .filter(|candidate| candidate.len().abs_diff(word.len()) <= 4 * slips)
