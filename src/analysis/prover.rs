@@ -9,6 +9,8 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashSet};
 use std::fmt;
 
+use crate::engine::topic::words;
+
 /// The longest routing key, in bytes, that AMQP can carry. Proofs range over keys up to this long.
 pub const MAX_KEY_BYTES: usize = 255;
 
@@ -66,10 +68,6 @@ pub fn find_key(each_of: &[&[&str]], none_of: &[&str]) -> Result<Option<String>,
         }
         found => Ok(found),
     }
-}
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split('.').filter(move |_| !text.is_empty())
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -1,5 +1,8 @@
 //! The `warren` command: one file a subcommand.
 
+mod equiv;
+mod r#match;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -12,12 +15,18 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Explain word by word whether a topic pattern matches a key (exit 0) or not (exit 1)
+    Match(r#match::Args),
+    /// Prove that two topic patterns match the same keys (exit 0), or print a key that differs (exit 1)
+    Equiv(equiv::Args),
+}
 
 /// Runs the command line. Exit code 1 is a subcommand's "no"; 2 means it could not do its job.
 pub fn main() -> ExitCode {
     let outcome: anyhow::Result<ExitCode> = match Cli::parse().command {
-        Some(command) => match command {},
+        Some(Command::Match(args)) => Ok(r#match::run(&args)),
+        Some(Command::Equiv(args)) => equiv::run(&args),
         None => Ok(ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {

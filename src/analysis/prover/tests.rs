@@ -2,23 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-
-fn matches(pattern: &str, key: &str) -> bool {
-    fn naive(pattern: &[&str], key: &[&str]) -> bool {
-        match (pattern.split_first(), key.split_first()) {
-            (None, _) => key.is_empty(),
-            (Some((&"#", rest)), _) => (0..=key.len()).any(|taken| naive(rest, &key[taken..])),
-            (Some((own, rest)), Some((word, tail))) => {
-                (*own == "*" || own == word) && naive(rest, tail)
-            }
-            (Some(_), None) => false,
-        }
-    }
-    naive(
-        &words(pattern).collect::<Vec<_>>(),
-        &words(key).collect::<Vec<_>>(),
-    )
-}
+use crate::engine::topic::matches;
 
 fn any_matches(set: &[&str], key: &str) -> bool {
     set.iter().any(|pattern| matches(pattern, key))

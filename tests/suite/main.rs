@@ -1,0 +1,4 @@
+//! The native integration tests, as modules of one program so that they are linked once.
+
+mod command;
+mod patterns;
