@@ -1,5 +1,7 @@
 //! The `warren` command: one file a subcommand.
 
+mod amqp_url;
+mod bench;
 mod equiv;
 mod r#match;
 
@@ -16,6 +18,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Bench(bench::Args),
     /// Explain word by word whether a topic pattern matches a key (exit 0) or not (exit 1)
     Match(r#match::Args),
     /// Prove that two topic patterns match the same keys (exit 0), or print a key that differs (exit 1)
@@ -25,6 +28,7 @@ enum Command {
 /// Runs the command line. Exit code 1 is a subcommand's "no"; 2 means it could not do its job.
 pub fn main() -> ExitCode {
     let outcome: anyhow::Result<ExitCode> = match Cli::parse().command {
+        Some(Command::Bench(args)) => bench::run(args),
         Some(Command::Match(args)) => Ok(r#match::run(&args)),
         Some(Command::Equiv(args)) => equiv::run(&args),
         None => Ok(ExitCode::SUCCESS),
