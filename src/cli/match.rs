@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 
 use crate::analysis::prover::MAX_KEY_BYTES;
-use crate::engine::topic::{self, Miss};
-use crate::scenario::quote;
+use crate::engine::topic;
+use crate::scenario::{narrate, quote};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,28 +46,7 @@ pub fn run(Args { pattern, key }: &Args) -> ExitCode {
         println!("{} matches {}", quote(pattern), quote(key));
         return ExitCode::SUCCESS;
     };
-    match miss {
-        Miss::Differs {
-            pattern_word,
-            key_word,
-        } => println!(
-            "{} is wanted, but word {} of the key is {}",
-            quote(wanted[pattern_word]),
-            key_word + 1,
-            quote(given[key_word])
-        ),
-        Miss::KeyTooShort { pattern_word } => {
-            println!(
-                "{} needs a word, but the key has none left",
-                quote(wanted[pattern_word])
-            );
-        }
-        Miss::KeyTooLong { key_word } => println!(
-            "the pattern has ended, but word {} of the key, {}, is left over",
-            key_word + 1,
-            quote(given[key_word])
-        ),
-    }
+    println!("{}", narrate::miss(miss, pattern, key));
     println!("{} does not match {}", quote(pattern), quote(key));
     ExitCode::FAILURE
 }

@@ -155,7 +155,7 @@ fn check(item: &Item) -> Parsed<(&'static str, Value)> {
     let names = || {
         PROPERTIES
             .into_iter()
-            .chain(["exchange", "key", "redelivered", "persistent"])
+            .chain(["exchange", "key", "size", "redelivered", "persistent"])
     };
     let word = item.name.as_deref().or(item.term.text()).unwrap_or("this");
     Ok(

@@ -8,9 +8,23 @@ pub const NAME_BYTES: usize = 255;
 pub const NESTING: usize = 8;
 /// Messages that one `publish` or `get` line may ask for with `times=`.
 pub const TIMES: u64 = 100_000;
+/// Bytes of a body that is written out.
+pub const WRITTEN_BODY_BYTES: usize = 64 << 10;
 /// Bytes that `size=` may pad a body to.
 pub const BODY_BYTES: u64 = 32 << 20;
 /// The latest moment, and the longest duration, in milliseconds: a hundred years.
 pub const TIME_MS: u64 = 100 * 365 * 86_400_000;
 /// Mistakes reported for one text.
 pub const MISTAKES: usize = 50;
+/// Clients in one run.
+pub const CLIENTS: usize = 2000;
+/// Different bodies that `lost` and `repeated` can account for.
+pub const ACCOUNTED_BODIES: usize = 10_000;
+/// Messages that may be waiting anywhere in a simulation.
+pub const HELD_MESSAGES: u64 = 250_000;
+/// Those messages' bytes, reckoning each as large as the largest so far.
+pub const HELD_BYTES: u64 = 512 << 20;
+/// Times that one message may leave one queue and come back while no time passes.
+pub const LAPS: u32 = 1000;
+/// Steps that one line or one moment may set off.
+pub const STEPS_AT_ONCE: u64 = 5_000_000;

@@ -120,7 +120,7 @@ impl Context {
         let who_span = start..line.last.end;
         let action = statement::action(&mut line)?;
         line.finish()?;
-        if who.is_some() && !statement::is_by_a_client(&action) {
+        if who.is_some() && !action.is_by_a_client() {
             return Err(Slip::new(
                 &who_span,
                 "this statement is not something a client does",

@@ -91,30 +91,32 @@ pub(super) fn action(line: &mut Line) -> Parsed<Action> {
     ))
 }
 
-/// Whether `WHO:` may stand before it.
-pub(super) fn is_by_a_client(action: &Action) -> bool {
-    use Action::*;
-    match action {
-        Delete { kind, .. } => matches!(kind, Kind::Queue | Kind::Exchange),
-        Exchange(_)
-        | Queue(_)
-        | Bind(_)
-        | Unbind(_)
-        | Purge { .. }
-        | Consumer(_)
-        | Producer(_)
-        | Publish { .. }
-        | Get { .. }
-        | Settle(_)
-        | Recover
-        | Prefetch { .. }
-        | Confirms
-        | Transaction
-        | Commit
-        | Rollback
-        | UpdateSecret { .. }
-        | Bytes(_) => true,
-        _ => false,
+impl Action {
+    /// Whether `WHO:` may stand before it.
+    pub fn is_by_a_client(&self) -> bool {
+        use Action::*;
+        match self {
+            Delete { kind, .. } => matches!(kind, Kind::Queue | Kind::Exchange),
+            Exchange(_)
+            | Queue(_)
+            | Bind(_)
+            | Unbind(_)
+            | Purge { .. }
+            | Consumer(_)
+            | Producer(_)
+            | Publish { .. }
+            | Get { .. }
+            | Settle(_)
+            | Recover
+            | Prefetch { .. }
+            | Confirms
+            | Transaction
+            | Commit
+            | Rollback
+            | UpdateSecret { .. }
+            | Bytes(_) => true,
+            _ => false,
+        }
     }
 }
 
@@ -354,8 +356,20 @@ fn publish(line: &mut Line) -> Parsed<Action> {
 }
 
 fn message(line: &mut Line) -> Parsed<Message> {
+    let body = line.quoted().unwrap_or_default();
+    if body.len() > limits::WRITTEN_BODY_BYTES {
+        let message = format!(
+            "a written body may be {} KiB long at most",
+            limits::WRITTEN_BODY_BYTES >> 10
+        );
+        return Err(Slip::new(
+            &line.last,
+            message,
+            "Make a large message with size=.",
+        ));
+    }
     let mut message = Message {
-        body: line.quoted().unwrap_or_default(),
+        body,
         size: line.option("size", number(0..=limits::BODY_BYTES))?,
         mandatory: line.flag("mandatory")?,
         ..Message::default()
@@ -379,7 +393,7 @@ pub(super) fn property(name: &str, item: &Item) -> Parsed<Value> {
             "Write headers={name=value name=value}.",
         )),
         ("delivery-mode" | "priority", _) => number(0..=255)(item).map(Value::Integer),
-        ("timestamp", _) => number(0..=i64::MAX)(item).map(Value::Integer),
+        ("timestamp" | "size", _) => number(0..=i64::MAX)(item).map(Value::Integer),
         ("expiration", duration @ Value::Duration(_)) => Ok(duration),
         _ => line::name(item).map(Value::Text),
     }

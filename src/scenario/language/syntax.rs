@@ -26,6 +26,13 @@ impl Scenario {
         self.statements.iter().map(end).max().unwrap_or(0)
     }
 
+    /// The statements in the order in which they run.
+    pub fn in_order(&self) -> Vec<Statement> {
+        let mut statements = self.statements.clone();
+        statements.sort_by_key(|statement| statement.at_ms);
+        statements
+    }
+
     /// The vhost that a statement written at byte `offset` of the text would be in.
     pub fn vhost_at(&self, offset: usize) -> &str {
         let before = self
@@ -442,7 +449,7 @@ pub enum Order {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pattern {
     pub body: String,
-    /// Properties, `exchange`, `key` and `redelivered`. `void` means absent; a table may hold more.
+    /// Properties, `exchange`, `key`, `size` and `redelivered`. `void` means absent; a table may hold more.
     pub checks: Table,
 }
 

@@ -3,7 +3,7 @@
 use super::limits;
 
 /// What follows `=`. A bare word takes the first type it can be read as; quoted, it is text.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 pub enum Value {
     Void,
     Bool(bool),
@@ -17,7 +17,7 @@ pub enum Value {
 }
 
 /// Names and values, in the order written. No name appears twice.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
 pub struct Table(pub Vec<(String, Value)>);
 
 impl Table {

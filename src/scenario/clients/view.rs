@@ -1,0 +1,238 @@
+//! The clients' state, for pictures and for expectations.
+
+use std::rc::Rc;
+
+use serde::Serialize;
+
+use super::connection::{Channel, Client, number};
+use super::shared::LinkId;
+use super::{Clients, own_name};
+use crate::engine::{ConnectionId, Millis};
+use crate::scenario::entry::{HappeningKind, Seen, Surprise};
+use crate::scenario::language::{Consumer, Producer, State};
+use crate::scenario::record::{History, Ledger};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ClientView {
+    pub name: Rc<str>,
+    pub vhost: Rc<str>,
+    /// The broker's name for its connection.
+    pub connection: Option<ConnectionId>,
+    pub connected: bool,
+    pub frozen: bool,
+    pub channels: Vec<ChannelView>,
+    pub consumers: Vec<ConsumerView>,
+    pub producers: Vec<ProducerView>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ChannelView {
+    pub name: Rc<str>,
+    pub number: u16,
+    pub open: bool,
+    pub confirms: bool,
+    pub transaction: bool,
+    /// The reply text that closed it, until it opens again.
+    pub refusal: Option<String>,
+    /// The oldest [`ChannelView::LISTED`] deliveries that it has not settled.
+    pub unacked: Vec<Held>,
+}
+
+impl ChannelView {
+    pub const LISTED: usize = 256;
+}
+
+/// A delivery in a client's hands.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Held {
+    pub tag: u64,
+    pub actor: Rc<str>,
+    pub queue: Rc<str>,
+    pub message: Rc<Seen>,
+    /// The work on it is done.
+    pub finished: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ConsumerView {
+    /// Its name is also its consumer tag.
+    pub spec: Rc<Consumer>,
+    pub channel: u16,
+    pub active: bool,
+    pub working: Option<Work>,
+    /// Messages that it has received and not begun.
+    pub waiting: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Work {
+    pub tag: u64,
+    pub message: Rc<Seen>,
+    pub since_ms: Millis,
+    pub until_ms: Millis,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ProducerView {
+    pub spec: Rc<Producer>,
+    pub channel: u16,
+    pub active: bool,
+    pub sent: u64,
+}
+
+impl Client {
+    fn view(&self, connection: Option<ConnectionId>) -> ClientView {
+        let channel = |(index, channel): (usize, &Channel)| ChannelView {
+            name: channel.name.clone(),
+            number: number(index),
+            open: channel.open,
+            confirms: channel.sequence.is_some(),
+            transaction: channel.transaction.is_some(),
+            refusal: channel.refusal.clone(),
+            unacked: channel
+                .unacked
+                .values()
+                .take(ChannelView::LISTED)
+                .cloned()
+                .collect(),
+        };
+        let consumers = self.consumers.values().map(|consumer| ConsumerView {
+            spec: consumer.spec.clone(),
+            channel: number(consumer.channel),
+            active: consumer.active,
+            working: consumer.job.as_ref().map(|job| Work {
+                tag: job.held.tag,
+                message: job.held.message.clone(),
+                since_ms: job.timer.0 - consumer.spec.takes_ms,
+                until_ms: job.timer.0,
+            }),
+            waiting: consumer.inbox.len(),
+        });
+        let producers = self.producers.values().map(|producer| ProducerView {
+            spec: producer.spec.clone(),
+            channel: number(producer.channel),
+            active: producer.active,
+            sent: producer.sent,
+        });
+        ClientView {
+            name: self.name.clone(),
+            vhost: self.vhost.clone(),
+            connection,
+            connected: self.is_connected(),
+            frozen: self.frozen,
+            channels: self.channels.iter().enumerate().map(channel).collect(),
+            consumers: consumers.collect(),
+            producers: producers.collect(),
+        }
+    }
+
+    fn unacked(&self) -> impl Iterator<Item = &Held> {
+        self.channels
+            .iter()
+            .flat_map(|channel| channel.unacked.values())
+    }
+}
+
+impl Clients {
+    pub fn views(&self, connection: impl Fn(LinkId) -> Option<ConnectionId>) -> Vec<ClientView> {
+        self.all
+            .iter()
+            .map(|client| client.view(client.link.as_ref().and_then(|link| connection(link.id))))
+            .collect()
+    }
+
+    pub fn history(&self, vhost: &str, name: &str) -> Option<&History> {
+        self.shared.record.history(&own_name(vhost, name))
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        &self.shared.record.ledger
+    }
+
+    pub fn is(&self, vhost: &str, name: &str, state: State) -> bool {
+        let client = self.find(vhost, name).map(|index| &self.all[index]);
+        match state {
+            State::Connected => client.is_some_and(Client::is_connected),
+            State::Disconnected => !client.is_some_and(Client::is_connected),
+            State::Cancelled => client
+                .and_then(|client| client.consumers.get(name))
+                .is_some_and(|it| it.cancelled_by_broker),
+        }
+    }
+
+    pub fn unacked(&self, vhost: &str, name: &str) -> u64 {
+        let Some(client) = self.find(vhost, name).map(|index| &self.all[index]) else {
+            return 0;
+        };
+        let whole_client = client.name == own_name(vhost, name);
+        client
+            .unacked()
+            .filter(|held| whole_client || *held.actor == *name)
+            .count() as u64
+    }
+
+    /// The messages in the clients' hands on which work is not done.
+    pub fn unfinished(&self) -> impl Iterator<Item = Rc<Seen>> {
+        let unacked = self
+            .all
+            .iter()
+            .flat_map(Client::unacked)
+            .filter(|held| !held.finished);
+        let consumers = self
+            .all
+            .iter()
+            .flat_map(|client| client.consumers.values())
+            .filter(|it| it.spec.auto_ack);
+        let auto_acked = consumers.flat_map(|consumer| {
+            consumer
+                .job
+                .iter()
+                .map(|job| &job.held)
+                .chain(&consumer.inbox)
+        });
+        unacked.chain(auto_acked).map(|held| held.message.clone())
+    }
+
+    /// How many messages wait in the clients' hands, and how many more they remember.
+    pub fn burden(&self) -> (u64, u64) {
+        let channel = |it: &Channel| {
+            it.unconfirmed.len()
+                + it.transaction
+                    .as_ref()
+                    .map_or(0, |it| it.published.len() + it.settled.len())
+        };
+        let client = |it: &Client| {
+            let auto_acked = it
+                .consumers
+                .values()
+                .filter(|it| it.spec.auto_ack)
+                .map(|it| it.inbox.len());
+            auto_acked
+                .chain(it.channels.iter().map(channel))
+                .sum::<usize>()
+        };
+        let record = &self.shared.record;
+        (
+            self.all.iter().map(client).sum::<usize>() as u64,
+            (record.messages_kept() + record.ledger.len()) as u64,
+        )
+    }
+
+    /// Where the oldest unexpected refusal of `subject`, or of anyone, stands among the surprises.
+    pub fn next_refusal(&self, vhost: &str, subject: Option<&str>) -> Option<usize> {
+        let client = subject.map(|name| {
+            self.find(vhost, name).map_or_else(
+                || own_name(vhost, name),
+                |index| self.all[index].name.clone(),
+            )
+        });
+        self.surprises()
+            .iter()
+            .position(|Surprise { happening, .. }| {
+                !matches!(happening.kind, HappeningKind::Problem(_))
+                    && client
+                        .as_ref()
+                        .is_none_or(|client| *client == happening.client)
+            })
+    }
+}
