@@ -1,0 +1,73 @@
+//! Empties segments in which little is alive, one read at a time, by writing it again at the head.
+
+use super::Store;
+use super::disk::DiskRequest;
+use super::format::SegmentId;
+use super::list::ListId;
+use super::reads::{Piece, pieces_within};
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Compaction {
+    /// The next list to search for what is alive in the chosen segments.
+    cursor: Option<u32>,
+    pub reading: bool,
+}
+
+impl Store {
+    /// Chooses the emptiest old segments, if the waste has grown large enough to be worth it.
+    pub(super) fn consider_compaction(&mut self, durable: bool) {
+        if self.compaction.cursor.is_some() {
+            return;
+        }
+        let limits = &self.limits;
+        let log = self.logs.get_mut(durable);
+        // What was written lately will probably die unaided.
+        let young = (limits.checkpoint_bytes / u64::from(limits.segment_bytes)) as u32;
+        let old = ..SegmentId(log.head.segment().0.saturating_sub(young));
+        let segments = log.segments.range_mut(old).map(|(_, segment)| segment);
+        let mut sparse: Vec<_> =
+            segments.filter(|segment| (1..u64::from(segment.size) / 3).contains(&segment.live)).collect();
+        let waste: u64 = sparse.iter().map(|segment| u64::from(segment.size) - segment.live).sum();
+        if sparse.is_empty() || (waste < limits.checkpoint_bytes && !self.writes.is_short_of_space()) {
+            return;
+        }
+        sparse.sort_by_key(|segment| segment.live);
+        let mut to_copy = 0;
+        for segment in sparse {
+            segment.compacting = true;
+            to_copy += segment.live;
+            if to_copy > limits.segment_bytes.into() {
+                break;
+            }
+        }
+        self.compaction.cursor = Some(0);
+    }
+
+    pub(super) fn next_compaction_read(&mut self) -> Option<DiskRequest> {
+        if self.compaction.reading || self.is_congested() || self.checkpoints.is_closing() {
+            return None;
+        }
+        for slot in self.compaction.cursor?..self.lists.len() as u32 {
+            let Some(list) = &self.lists[slot as usize] else { continue };
+            let moving = list
+                .entries
+                .iter()
+                .filter(|entry| !entry.is_gap() && self.logs.is_compacting(entry.address.segment()));
+            let mut pieces = pieces_within(moving, self.limits.read_bytes);
+            if pieces.is_empty() {
+                let page = list.pages.iter().find(|page| {
+                    page.usage.iter().any(|&(segment, _)| self.logs.is_compacting(segment))
+                });
+                pieces.extend(page.map(Piece::page));
+            }
+            if !pieces.is_empty() {
+                self.compaction = Compaction { cursor: Some(slot), reading: true };
+                return Some(self.start_read(ListId(slot), pieces, true));
+            }
+        }
+        self.compaction.cursor = None;
+        self.consider_compaction(true);
+        self.consider_compaction(false);
+        None
+    }
+}

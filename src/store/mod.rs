@@ -1,0 +1,105 @@
+//! The log, the lists' indexes, recovery and compaction, over opaque records. The store asks for
+//! disk work and never does it.
+//!
+//! Everything changed between two calls of `poll_disk` goes into one block, so whatever one call
+//! of the engine does survives a crash whole or not at all.
+
+mod checkpoint;
+mod compaction;
+mod disk;
+mod error;
+mod format;
+mod limits;
+mod list;
+mod lists;
+mod log;
+mod reads;
+mod recovery;
+mod segment_reader;
+mod sim_disk;
+mod window;
+mod writes;
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+pub use disk::{Disk, DiskCompletion, DiskRequest, Extent, FailedStep, FileName, Step};
+pub use error::StoreError;
+pub(crate) use format::Address;
+pub use format::FORMAT_VERSION;
+pub use limits::Limits;
+pub(crate) use list::{Amount, Entry, ListId, ListKey, Payload};
+pub use sim_disk::SimDisk;
+pub(crate) use writes::Ticket;
+
+use format::Op;
+
+type Catalog = BTreeMap<Rc<[u8]>, Rc<[u8]>>;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Store {
+    limits: Limits,
+    logs: log::Logs,
+    /// Small durable values under keys of the owner's choosing.
+    catalog: Catalog,
+    lists: Vec<Option<list::List>>,
+    free_lists: Vec<ListId>,
+    window: window::Window,
+    reads: reads::Reads,
+    writes: writes::Writes,
+    checkpoints: checkpoint::Checkpoints,
+    compaction: compaction::Compaction,
+    failure: Option<StoreError>,
+}
+
+impl Store {
+    pub fn definitions(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        self.catalog.iter().map(|(key, value)| (&**key, &**value))
+    }
+
+    pub fn define(&mut self, key: &[u8], value: &[u8]) {
+        self.logs.durable.append(&Op::Define { key, value });
+        self.catalog.insert(key.into(), value.into());
+    }
+
+    pub fn undefine(&mut self, key: &[u8]) {
+        if self.catalog.remove(key).is_some() {
+            self.logs.durable.append(&Op::Undefine { key });
+        }
+    }
+
+    /// Call between operations, and after using what a completion has loaded.
+    #[inline]
+    pub fn tidy(&mut self, now_ms: u64) {
+        self.trim_if_due();
+        self.start_sync_timer(now_ms);
+    }
+
+    pub fn poll_disk(&mut self, now_ms: u64) -> Option<DiskRequest> {
+        if self.failure.is_some() {
+            return None;
+        }
+        self.next_read()
+            .or_else(|| self.next_change(now_ms))
+            .or_else(|| self.next_compaction_read())
+    }
+
+    /// Gives the list, if any, whose owner should look at it again.
+    pub fn handle_disk(&mut self, now_ms: u64, done: DiskCompletion) -> Option<ListKey> {
+        let outcome = match done {
+            DiskCompletion::Change { durable, failure } => {
+                self.finish_change(now_ms, durable, failure).map(|()| None)
+            }
+            DiskCompletion::Read { id, buffer, failure } => self.finish_read(id, buffer, failure),
+        };
+        outcome.unwrap_or_else(|error| {
+            self.failure.get_or_insert(error);
+            None
+        })
+    }
+
+    /// Once this is set, the store does no more disk work and syncs nothing.
+    pub fn failure(&self) -> Option<&StoreError> {
+        self.failure.as_ref()
+    }
+}
