@@ -2,6 +2,7 @@
 
 pub mod analysis;
 pub mod engine;
+pub mod store;
 pub mod wire;
 
 #[cfg(not(target_arch = "wasm32"))]

@@ -25,6 +25,14 @@ impl Refusal {
     pub(crate) fn precondition(text: impl Into<String>) -> Self {
         Self::new(ReplyCode::PreconditionFailed, text)
     }
+
+    pub(crate) fn not_found(resource: Resource<'_>) -> Self {
+        Self::new(ReplyCode::NotFound, format!("no {resource}"))
+    }
+
+    pub(crate) fn is_not_found(&self) -> bool {
+        self.code == ReplyCode::NotFound
+    }
 }
 
 /// The reply text, as a client sees it.
@@ -35,6 +43,20 @@ impl fmt::Display for Refusal {
 }
 
 impl std::error::Error for Refusal {}
+
+/// Why an operation that may need the disk was not done.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stop {
+    Refused(Refusal),
+    /// Nothing has changed. Ask again after the next disk completion or timeout.
+    NotYet,
+}
+
+impl From<Refusal> for Stop {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
 
 /// A queue or an exchange, as reply texts name it.
 #[derive(Clone, Copy)]

@@ -184,3 +184,17 @@ pub struct Totals {
     pub exchanges: u64,
     pub alarm: Option<String>,
 }
+
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.enqueued += other.enqueued;
+        self.delivered += other.delivered;
+        self.got += other.got;
+        self.auto_acked += other.auto_acked;
+        self.redelivered += other.redelivered;
+        self.acked += other.acked;
+        self.turned_away += other.turned_away;
+        self.died = std::array::from_fn(|reason| self.died[reason] + other.died[reason]);
+        self.dead_letters_lost += other.dead_letters_lost;
+    }
+}

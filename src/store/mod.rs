@@ -30,7 +30,7 @@ pub use format::FORMAT_VERSION;
 pub use limits::Limits;
 pub(crate) use list::{Amount, Entry, ListId, ListKey, Payload};
 pub use sim_disk::SimDisk;
-pub(crate) use writes::Ticket;
+pub use writes::Ticket;
 
 use format::Op;
 
@@ -53,19 +53,36 @@ pub(crate) struct Store {
 }
 
 impl Store {
-    pub fn definitions(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+    fn definitions(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
         self.catalog.iter().map(|(key, value)| (&**key, &**value))
     }
 
-    pub fn define(&mut self, key: &[u8], value: &[u8]) {
-        self.logs.durable.append(&Op::Define { key, value });
-        self.catalog.insert(key.into(), value.into());
+    /// A copy that shares the bytes, for an owner that changes the store while it reads.
+    pub fn definitions_snapshot(&self) -> Catalog {
+        self.catalog.clone()
     }
 
-    pub fn undefine(&mut self, key: &[u8]) {
-        if self.catalog.remove(key).is_some() {
+    /// Gives whether anything changed.
+    pub fn define(&mut self, key: &[u8], value: &[u8]) -> bool {
+        let changed = self.catalog.get(key).is_none_or(|old| **old != *value);
+        if changed {
+            self.logs.durable.append(&Op::Define { key, value });
+            self.catalog.insert(key.into(), value.into());
+        }
+        changed
+    }
+
+    pub fn undefine(&mut self, key: &[u8]) -> bool {
+        let removed = self.catalog.remove(key).is_some();
+        if removed {
             self.logs.durable.append(&Op::Undefine { key });
         }
+        removed
+    }
+
+    /// Grows with each durable change, until the next call of [`Self::poll_disk`].
+    pub fn change_mark(&self) -> usize {
+        self.logs.durable.unwritten_bytes()
     }
 
     /// Call between operations, and after using what a completion has loaded.

@@ -57,6 +57,12 @@ impl<'a> Frame<'a> {
         }))
     }
 
+    /// How long the frame that `bytes` starts with says it is, once that much has arrived.
+    pub fn wire_len_of(bytes: &[u8]) -> Option<usize> {
+        let size = u32::from_be_bytes(*bytes.get(3..)?.first_chunk()?);
+        Some((size as usize).saturating_add(FRAME_OVERHEAD))
+    }
+
     /// How many bytes the frame takes on the wire.
     #[inline]
     pub fn wire_len(&self) -> usize {

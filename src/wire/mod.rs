@@ -16,3 +16,4 @@ pub use properties::Properties;
 pub use reader::WireError;
 pub use reply_code::ReplyCode;
 pub use table::{MAX_NESTING, RawTable, Table, Value};
+pub(crate) use table::TableWriter;

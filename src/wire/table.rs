@@ -347,3 +347,52 @@ impl<'a> Field<'a> for RawTable<'a> {
         write_sized(out, |out| out.extend_from_slice(self.0));
     }
 }
+
+/// Writes a table without building it first. In a table each value follows a [`Self::name`]; in
+/// an array none does.
+pub(crate) struct TableWriter<'a>(&'a mut Vec<u8>);
+
+impl<'a> TableWriter<'a> {
+    pub fn new(buffer: &'a mut Vec<u8>) -> Self {
+        buffer.clear();
+        Self(buffer)
+    }
+
+    #[inline]
+    pub fn name(&mut self, name: &str) -> &mut Self {
+        name.as_bytes().write(self.0);
+        self
+    }
+
+    #[inline]
+    pub fn value(&mut self, value: &Value) {
+        value.write(self.0);
+    }
+
+    #[inline]
+    fn sized(&mut self, tag: u8, fill: impl FnOnce(&mut TableWriter<'_>)) {
+        self.0.push(tag);
+        write_sized(self.0, |out| fill(&mut TableWriter(out)));
+    }
+
+    #[inline]
+    pub fn text(&mut self, text: &[u8]) {
+        self.sized(b'S', |inner| inner.0.extend_from_slice(text));
+    }
+
+    pub fn array(&mut self, fill: impl FnOnce(&mut TableWriter<'_>)) {
+        self.sized(b'A', fill);
+    }
+
+    pub fn table(&mut self, fill: impl FnOnce(&mut TableWriter<'_>)) {
+        self.sized(b'F', fill);
+    }
+
+    pub fn copy(&mut self, entries: RawTable<'_>) {
+        self.0.extend_from_slice(entries.0);
+    }
+
+    pub fn finish(self) -> RawTable<'a> {
+        RawTable(self.0)
+    }
+}

@@ -1,0 +1,153 @@
+//! Binding and unbinding.
+
+use std::rc::Rc;
+
+use super::binding_index::Destination;
+use super::catalog::Stored;
+use super::event::{DeleteCause, EventKind};
+use super::ids::Name;
+use super::refusal::Refusal;
+use super::spec::{Access, BindingSpec, DestinationKind};
+use super::users::Actor;
+use super::{Engine, ExchangeId};
+use crate::wire::Table;
+
+/// What makes a binding the same as another from the same source.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct BindingKey {
+    pub destination: Destination,
+    pub routing_key: Name,
+    arguments: Box<[u8]>,
+}
+
+impl BindingKey {
+    fn new(destination: Destination, spec: &mut BindingSpec) -> Self {
+        spec.arguments.0.sort_by(|left, right| left.0.cmp(&right.0));
+        Self { destination, routing_key: spec.routing_key.as_str().into(), arguments: spec.arguments.to_bytes().into() }
+    }
+}
+
+impl Engine {
+    fn check_binding_access(&self, actor: &Actor, spec: &BindingSpec) -> Result<(), Refusal> {
+        self.check_access(actor, Access::Write, spec.destination_kind.name(), &spec.destination)?;
+        spec.check_ends()?;
+        self.check_access(actor, Access::Read, "exchange", &spec.source)
+    }
+
+    fn find_ends(&self, actor: &Actor, spec: &BindingSpec) -> Result<(ExchangeId, Destination), Refusal> {
+        let source = self.find_exchange(actor.vhost, &spec.source)?;
+        let destination = match spec.destination_kind {
+            DestinationKind::Queue => Destination::Queue(self.find_queue(actor, &spec.destination)?),
+            DestinationKind::Exchange => Destination::Exchange(self.find_exchange(actor.vhost, &spec.destination)?),
+        };
+        Ok((source, destination))
+    }
+
+    /// Gives whether the binding is new. The spec's `vhost` is taken from the actor.
+    pub fn bind(&mut self, actor: &Actor, mut spec: BindingSpec) -> Result<bool, Refusal> {
+        spec.vhost = self.vhosts[actor.vhost].name.to_string();
+        self.check_binding_access(actor, &spec)?;
+        let (source, destination) = self.find_ends(actor, &spec)?;
+        spec.validate(self.exchanges[source].spec.kind)?;
+        let key = BindingKey::new(destination, &mut spec);
+        let durable = self.exchanges[source].spec.durable
+            && match destination {
+                Destination::Queue(id) => self.queues[id].spec.durable,
+                Destination::Exchange(id) => self.exchanges[id].spec.durable,
+            };
+        let exchange = &mut self.exchanges[source];
+        if exchange.bindings.contains_key(&key) {
+            self.await_definitions(durable);
+            return Ok(false);
+        }
+        let arguments = Rc::new(spec.arguments.clone());
+        exchange.index.insert(&spec.routing_key, &arguments, destination);
+        exchange.bindings.insert(key, arguments);
+        *self.sources.entry((destination, source)).or_default() += 1;
+        if durable {
+            self.save(Stored::Binding(&spec));
+        }
+        self.report(actor.vhost, |_| EventKind::Bound { binding: spec });
+        Ok(true)
+    }
+
+    /// Removing what does not exist succeeds, and gives `false`.
+    pub fn unbind(&mut self, actor: &Actor, mut spec: BindingSpec) -> Result<bool, Refusal> {
+        self.check_binding_access(actor, &spec)?;
+        let (source, destination) = match self.find_ends(actor, &spec) {
+            Err(refusal) if refusal.is_not_found() => return Ok(false),
+            ends => ends?,
+        };
+        let removed = self.remove_binding(source, &BindingKey::new(destination, &mut spec));
+        if removed && self.is_abandoned(source) {
+            self.remove_exchanges(vec![source], DeleteCause::AutoDelete);
+        }
+        Ok(removed)
+    }
+
+    fn is_abandoned(&self, id: ExchangeId) -> bool {
+        self.exchanges[id].spec.auto_delete && self.exchanges[id].bindings.is_empty()
+    }
+
+    pub(super) fn remove_binding(&mut self, source: ExchangeId, key: &BindingKey) -> bool {
+        let exchange = &mut self.exchanges[source];
+        let Some(arguments) = exchange.bindings.remove(key) else { return false };
+        exchange.index.remove(&key.routing_key, &arguments, key.destination);
+        let (vhost, ends) = (exchange.vhost, (key.destination, source));
+        if *self.sources.entry(ends).and_modify(|count| *count -= 1).or_default() == 0 {
+            self.sources.remove(&ends);
+        }
+        let binding = self.binding_spec(source, key, &arguments);
+        self.forget(Stored::Binding(&binding));
+        self.report(vhost, |_| EventKind::Unbound { binding });
+        true
+    }
+
+    /// Gives the auto-delete exchanges that are left without a binding.
+    pub(super) fn remove_bindings_to(&mut self, destination: Destination) -> Vec<ExchangeId> {
+        let ends = self.sources.range((destination, ExchangeId::lowest())..).map(|(&ends, _)| ends);
+        let mut sources: Vec<ExchangeId> = ends.take_while(|ends| ends.0 == destination).map(|ends| ends.1).collect();
+        let first = BindingKey::first_to(destination);
+        for &source in &sources {
+            let keys = self.exchanges[source].bindings.range(&first..).map(|(key, _)| key);
+            for key in keys.take_while(|key| key.destination == destination).cloned().collect::<Vec<_>>() {
+                self.remove_binding(source, &key);
+            }
+        }
+        sources.retain(|&source| self.is_abandoned(source));
+        sources
+    }
+
+    pub(super) fn destination_name(&self, destination: Destination) -> (DestinationKind, &Name) {
+        match destination {
+            Destination::Queue(id) => (DestinationKind::Queue, &self.queues[id].name),
+            Destination::Exchange(id) => (DestinationKind::Exchange, &self.exchanges[id].name),
+        }
+    }
+
+    pub(super) fn binding_spec(&self, source: ExchangeId, key: &BindingKey, arguments: &Table) -> BindingSpec {
+        let (destination_kind, destination) = self.destination_name(key.destination);
+        let source = &self.exchanges[source].spec;
+        BindingSpec {
+            vhost: source.vhost.clone(),
+            source: source.name.clone(),
+            destination_kind,
+            destination: destination.to_string(),
+            routing_key: key.routing_key.to_string(),
+            arguments: arguments.clone(),
+        }
+    }
+}
+
+impl BindingKey {
+    /// Sorts before every binding to this destination.
+    pub fn first_to(destination: Destination) -> Self {
+        Self { destination, routing_key: "".into(), arguments: Box::default() }
+    }
+}
+
+impl ExchangeId {
+    fn lowest() -> Self {
+        slotmap::KeyData::from_ffi(0).into()
+    }
+}

@@ -1,0 +1,284 @@
+//! Durable definitions, as they stand in the store's catalog. A key is a kind and the names that
+//! identify the thing; a value is an AMQP table, so a later version can add a field.
+
+use super::ids::MessageId;
+use super::queue::split_list_key;
+use super::spec::*;
+use super::timers::Calendar;
+use super::users::Permission;
+use super::Engine;
+use crate::store::{FileName, StoreError};
+use crate::wire::{RawTable, Table, Value};
+
+/// Keys sort by kind in this order, which is one in which they can be restored.
+#[derive(Clone, Copy)]
+pub(super) enum Stored<'a> {
+    /// Always there once a broker has run, so it also tells a new data folder from an emptied one.
+    Broker { unused_message_id: u64, clock_skew: i64 },
+    User(&'a UserSpec),
+    Vhost(&'a VhostSpec),
+    Permission(&'a PermissionSpec),
+    Policy(&'a PolicySpec),
+    Exchange(&'a ExchangeSpec),
+    Queue(&'a QueueSpec, u64),
+    Binding(&'a BindingSpec),
+}
+
+/// Ids below `reserved` may be in the log, so a restart begins there.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct MessageIds {
+    last: u64,
+    reserved: u64,
+}
+
+impl MessageIds {
+    #[inline]
+    pub fn issue(&mut self) -> MessageId {
+        self.last += 1;
+        MessageId(self.last)
+    }
+}
+
+fn text(text: &str) -> Value {
+    text.into()
+}
+
+fn texts(texts: &[String]) -> Value {
+    Value::Array(texts.iter().map(|item| text(item)).collect())
+}
+
+fn table(table: &Table) -> Value {
+    Value::Bytes(table.to_bytes())
+}
+
+impl Stored<'_> {
+    /// The kind, how many of the fields identify it, and the fields.
+    fn describe(self) -> (u8, usize, Vec<(&'static str, Value)>) {
+        match self {
+            Self::Broker { unused_message_id, clock_skew } => {
+                (0, 0, vec![("unused_message_id", (unused_message_id as i64).into()), ("clock_skew", clock_skew.into())])
+            }
+            Self::User(user) => (1, 1, vec![
+                ("name", text(&user.name)),
+                ("password_hash", Value::Bytes(user.password_hash.clone())),
+                ("algorithm", text(user.algorithm.name())),
+                ("tags", texts(&user.tags)),
+            ]),
+            Self::Vhost(vhost) => (2, 1, vec![
+                ("name", text(&vhost.name)),
+                ("description", text(&vhost.description)),
+                ("tags", texts(&vhost.tags)),
+                ("default_queue_type", text(vhost.default_queue_type.name())),
+            ]),
+            Self::Permission(permission) => (3, 2, vec![
+                ("vhost", text(&permission.vhost)),
+                ("user", text(&permission.user)),
+                ("configure", text(&permission.configure)),
+                ("write", text(&permission.write)),
+                ("read", text(&permission.read)),
+            ]),
+            Self::Policy(policy) => (4, 2, vec![
+                ("vhost", text(&policy.vhost)),
+                ("name", text(&policy.name)),
+                ("pattern", text(&policy.pattern)),
+                ("apply_to", text(policy.apply_to.name())),
+                ("priority", policy.priority.into()),
+                ("definition", table(&policy.definition)),
+            ]),
+            Self::Exchange(exchange) => (5, 2, vec![
+                ("vhost", text(&exchange.vhost)),
+                ("name", text(&exchange.name)),
+                ("type", text(exchange.kind.name())),
+                ("auto_delete", exchange.auto_delete.into()),
+                ("internal", exchange.internal.into()),
+                ("arguments", table(&exchange.arguments)),
+            ]),
+            Self::Queue(queue, serial) => (6, 2, vec![
+                ("vhost", text(&queue.vhost)),
+                ("name", text(&queue.name)),
+                ("serial", (serial as i64).into()),
+                ("auto_delete", queue.auto_delete.into()),
+                ("arguments", table(&queue.arguments)),
+            ]),
+            Self::Binding(binding) => (7, 6, vec![
+                ("vhost", text(&binding.vhost)),
+                ("source", text(&binding.source)),
+                ("type", text(binding.destination_kind.name())),
+                ("destination", text(&binding.destination)),
+                ("key", text(&binding.routing_key)),
+                ("arguments", table(&binding.arguments)),
+            ]),
+        }
+    }
+
+    fn key_and_value(self) -> (Vec<u8>, Vec<u8>) {
+        let (kind, identifying, mut fields) = self.describe();
+        let value = Table::from_iter(fields.split_off(identifying)).to_bytes();
+        ([&[kind][..], &Table::from_iter(fields).to_bytes()].concat(), value)
+    }
+}
+
+struct Fields(Table);
+
+impl Fields {
+    fn text(&self, name: &str) -> Option<String> {
+        self.0.get(name)?.as_str().map(String::from)
+    }
+
+    fn texts(&self, name: &str) -> Option<Vec<String>> {
+        let Value::Array(items) = self.0.get(name)? else { return None };
+        items.iter().map(|item| item.as_str().map(String::from)).collect()
+    }
+
+    fn number(&self, name: &str) -> Option<i64> {
+        self.0.get(name)?.as_integer()
+    }
+
+    fn flag(&self, name: &str) -> bool {
+        self.0.get(name) == Some(&Value::Bool(true))
+    }
+
+    fn bytes(&self, name: &str) -> Option<&[u8]> {
+        match self.0.get(name)? {
+            Value::Bytes(bytes) => Some(bytes),
+            _ => None,
+        }
+    }
+
+    fn table(&self, name: &str) -> Option<Table> {
+        RawTable::parse(self.bytes(name)?).ok().map(RawTable::to_table)
+    }
+}
+
+impl Engine {
+    pub(super) fn save(&mut self, stored: Stored<'_>) {
+        let (key, value) = stored.key_and_value();
+        if self.store.define(&key, &value) {
+            self.await_sync();
+        }
+        self.await_definitions(true);
+    }
+
+    pub(super) fn forget(&mut self, stored: Stored<'_>) {
+        if self.store.undefine(&stored.key_and_value().0) {
+            self.await_sync();
+        }
+    }
+
+    /// Makes the reply to the current operation wait for a sync of all that it has changed.
+    pub(super) fn await_sync(&mut self) {
+        self.definitions_synced_by = self.store.sync();
+        self.await_definitions(true);
+    }
+
+    /// Another client may have just made the same change, and not have had its reply yet.
+    pub(super) fn await_definitions(&mut self, durable: bool) {
+        if durable && !self.store.is_synced(self.definitions_synced_by) {
+            self.reply_after = self.reply_after.max(Some(self.definitions_synced_by));
+        }
+    }
+
+    /// Needs no sync of its own: whatever depends on it comes later in the log.
+    pub(super) fn save_broker_record(&mut self) {
+        let record = Stored::Broker { unused_message_id: self.message_ids.reserved, clock_skew: self.calendar.skew };
+        let (key, value) = record.key_and_value();
+        self.store.define(&key, &value);
+    }
+
+    #[inline]
+    pub(super) fn reserve_message_ids(&mut self) {
+        let ids = &mut self.message_ids;
+        if ids.last >= ids.reserved {
+            ids.reserved = (ids.last / 1000 + 1) * 1000;
+            self.save_broker_record();
+        }
+    }
+
+    /// Gives `false` for a new data folder.
+    pub(super) fn restore(&mut self) -> Result<bool, StoreError> {
+        let records = self.store.definitions_snapshot();
+        for (key, value) in &records {
+            let parse = || {
+                let (&kind, key) = key.split_first()?;
+                Some((kind, Fields(RawTable::parse(&[key, value].concat()).ok()?.to_table())))
+            };
+            parse().and_then(|(kind, fields)| self.restore_one(kind, &fields)).ok_or_else(|| {
+                let problem = "a definition cannot be read".into();
+                StoreError::Damaged { file: FileName::Checkpoint, offset: 0, problem }
+            })?;
+        }
+        for (key, list) in self.store.lists().collect::<Vec<_>>() {
+            let (serial, lane) = split_list_key(key);
+            self.next_queue_serial = self.next_queue_serial.max(serial + 1);
+            let Some(queue) = self.queue_serials.get(&serial).map(|&id| &mut self.queues[id]) else {
+                self.store.drop_list(list);
+                continue;
+            };
+            queue.attach(lane, list);
+            queue.next_seq = queue.next_seq.max(self.store.unused_seq(list));
+            if queue.refused_lane != Some(list) {
+                queue.ready += self.store.fresh(list);
+            }
+        }
+        Ok(!records.is_empty())
+    }
+
+    /// What belongs to something that is missing is left out; only a repair leaves such things.
+    fn restore_one(&mut self, kind: u8, fields: &Fields) -> Option<()> {
+        let (vhost, name) = (fields.text("vhost").unwrap_or_default(), fields.text("name").unwrap_or_default());
+        match (kind, self.operator(&vhost)) {
+            (0, _) => {
+                let reserved = fields.number("unused_message_id")? as u64;
+                self.message_ids = MessageIds { last: reserved, reserved };
+                self.calendar = Calendar::starting(self.now, fields.number("clock_skew")?);
+            }
+            (1, _) => {
+                let password_hash = fields.bytes("password_hash")?.into();
+                let (algorithm, tags) = (HashAlgorithm::from_name(&fields.text("algorithm")?)?, fields.texts("tags")?);
+                self.users.insert(name.clone(), UserSpec { name, password_hash, algorithm, tags });
+            }
+            (2, _) => {
+                let default_queue_type = QueueType::from_name(&fields.text("default_queue_type")?)?;
+                let (description, tags) = (fields.text("description")?, fields.texts("tags")?);
+                self.add_vhost(VhostSpec { name, description, tags, default_queue_type });
+            }
+            (3..=7, Err(_)) => {}
+            (3, Ok(actor)) => {
+                let [user, configure, write, read] = ["user", "configure", "write", "read"].map(|name| fields.text(name));
+                let spec = PermissionSpec { user: user?, vhost, configure: configure?, write: write?, read: read? };
+                self.vhosts[actor.vhost].permissions.insert(spec.user.clone(), Permission::new(spec).ok()?);
+            }
+            (4, Ok(actor)) => {
+                let (pattern, apply_to) = (fields.text("pattern")?, ApplyTo::from_name(&fields.text("apply_to")?)?);
+                let (priority, definition) = (fields.number("priority")?, fields.table("definition")?);
+                self.vhosts[actor.vhost].policies.insert(PolicySpec { vhost, name, pattern, apply_to, priority, definition });
+                self.apply_policies(actor.vhost);
+            }
+            (5, Ok(actor)) => {
+                let (kind, arguments) = (ExchangeKind::from_name(&fields.text("type")?)?, fields.table("arguments")?);
+                let (auto_delete, internal) = (fields.flag("auto_delete"), fields.flag("internal"));
+                self.add_exchange(actor.vhost, ExchangeSpec { vhost, name, kind, durable: true, auto_delete, internal, arguments });
+            }
+            (6, Ok(actor)) => {
+                let (auto_delete, arguments) = (fields.flag("auto_delete"), fields.table("arguments")?);
+                let spec = QueueSpec { vhost, name, durable: true, exclusive: false, auto_delete, arguments };
+                self.add_queue(actor.vhost, spec, fields.number("serial")? as u64, None);
+            }
+            (7, Ok(actor)) => {
+                let binding = BindingSpec {
+                    vhost,
+                    source: fields.text("source")?,
+                    destination_kind: DestinationKind::from_name(&fields.text("type")?)?,
+                    destination: fields.text("destination")?,
+                    routing_key: fields.text("key")?,
+                    arguments: fields.table("arguments")?,
+                };
+                if self.bind(&actor, binding.clone()).is_err() {
+                    self.forget(Stored::Binding(&binding));
+                }
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,35 @@
+//! What a broker is started with.
+
+use super::ids::Millis;
+use crate::store::Limits;
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// Generated names and salts come from this alone.
+    pub seed: u64,
+    /// The name and password of the administrator of a new data folder.
+    pub first_user: (String, String),
+    /// How long a delivery may stay unacked before its channel is closed.
+    pub consumer_timeout: Millis,
+    pub max_message_size: u64,
+    /// What one open transaction may hold.
+    pub max_transaction_bytes: u64,
+    /// Added to every TTL but 0. A real clock needs 1: it is read to the millisecond below, and
+    /// nothing may expire early.
+    pub clock_slack: Millis,
+    pub store: Limits,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            seed: 0,
+            first_user: ("guest".into(), "guest".into()),
+            consumer_timeout: 30 * 60 * 1000,
+            max_message_size: 16 << 20,
+            max_transaction_bytes: 256 << 20,
+            clock_slack: 0,
+            store: Limits::default(),
+        }
+    }
+}

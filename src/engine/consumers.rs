@@ -1,0 +1,352 @@
+//! Subscribing, cancelling, and whose turn it is.
+
+use std::rc::Rc;
+
+use super::arguments::{Rule, invalid_argument, wrong_queue_type};
+use super::event::{DeleteCause, EventKind, Hold, Receiver, StopCause, Wait};
+use super::ids::Millis;
+use super::notice::Notice;
+use super::refusal::Refusal;
+use super::spec::Access;
+use super::{ChannelId, Engine, QueueId};
+use crate::wire::{ReplyCode, Table, Value};
+
+/// An unacked delivery names its holder in 16 bits, and one value marks a gap.
+const MAX_CONSUMERS_PER_CHANNEL: usize = u16::MAX as usize;
+const MAX_EXPLAINED: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct ConsumerRef {
+    pub channel: ChannelId,
+    pub index: u16,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Turn {
+    InRotation,
+    /// Out of the rotation until what holds it lets go.
+    Held(Hold),
+    /// It only holds deliveries: it was cancelled, or it stands for `basic.get`.
+    Gone,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Consumer {
+    pub queue: QueueId,
+    /// `None` for `basic.get`.
+    pub tag: Option<Rc<str>>,
+    pub serial: u64,
+    pub auto_ack: bool,
+    pub exclusive: bool,
+    pub prefetch: u16,
+    pub priority: i64,
+    pub arguments: Table,
+    pub ack_timeout: Millis,
+    pub unacked: u64,
+    pub turn: Turn,
+}
+
+impl Consumer {
+    pub fn is_subscribed(&self) -> bool {
+        self.turn != Turn::Gone
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.prefetch > 0 && self.unacked >= self.prefetch.into()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct ConsumeRequest<'a> {
+    pub queue: &'a str,
+    /// Empty to have one generated.
+    pub tag: &'a str,
+    pub auto_ack: bool,
+    pub exclusive: bool,
+    pub arguments: Table,
+}
+
+impl Engine {
+    #[inline]
+    pub(super) fn consumer(&self, at: ConsumerRef) -> &Consumer {
+        &self.channels[at.channel].consumers[at.index.into()]
+    }
+
+    #[inline]
+    pub(super) fn consumer_mut(&mut self, at: ConsumerRef) -> &mut Consumer {
+        &mut self.channels[at.channel].consumers[at.index.into()]
+    }
+
+    pub(super) fn receiver(&self, at: ConsumerRef) -> Receiver {
+        Receiver { channel: self.channels[at.channel].at, consumer: self.consumer(at).tag.as_deref().map(Into::into) }
+    }
+
+    /// Gives the consumer's tag.
+    pub(crate) fn consume(&mut self, id: ChannelId, request: ConsumeRequest<'_>) -> Result<Rc<str>, Refusal> {
+        let tag: Rc<str> = if request.tag.is_empty() { self.generate_name("amq.ctag-").into() } else { request.tag.into() };
+        let channel = &self.channels[id];
+        if channel.tags.contains_key(&tag) || channel.reply_consumer.as_ref().is_some_and(|reply| reply.tag == tag) {
+            return Err(Refusal::new(ReplyCode::NotAllowed, format!("attempt to reuse consumer tag '{tag}'")));
+        }
+        if request.queue == super::direct_reply::REPLY_QUEUE {
+            return self.start_reply_consumer(id, tag, request.auto_ack);
+        }
+        self.check_access(&channel.actor, Access::Read, "queue", request.queue)?;
+        let queue_id = self.find_queue(&channel.actor, request.queue)?;
+        self.check_consume(id, queue_id, &request)?;
+        let at = self.add_holder(id, queue_id, Some(tag.clone()), request)?;
+        self.channels[id].tags.insert(tag.clone(), at.index);
+        self.consumer_count += 1;
+        self.expose(queue_id);
+
+        let Consumer { serial, exclusive, prefetch, auto_ack, .. } = *self.consumer(at);
+        self.consumer_mut(at).turn = Turn::Held(Hold::Standby);
+        let queue = &mut self.queues[queue_id];
+        queue.consumers.insert((serial, at));
+        if exclusive && !queue.is_quorum() {
+            queue.sole_consumer = Some(at);
+        }
+        let (vhost, name, single) = (queue.vhost, queue.name.clone(), queue.settings.single_active_consumer);
+        self.report(vhost, |engine| EventKind::ConsumerStarted { queue: name, consumer: engine.receiver(at), prefetch, auto_ack });
+        if single { self.choose_active_consumer(queue_id) } else { self.rejoin(at) }
+        Ok(tag)
+    }
+
+    fn check_consume(&self, id: ChannelId, queue: QueueId, request: &ConsumeRequest<'_>) -> Result<(), Refusal> {
+        let queue = &self.queues[queue];
+        let resource = queue.spec.resource();
+        for (name, rule) in [("x-priority", Rule::Integer), ("x-cancel-on-ha-failover", Rule::Flag)] {
+            let checked = request.arguments.get(name).map_or(Ok(()), |value| rule.check(value));
+            checked.map_err(|term| invalid_argument(name, resource, &term))?;
+        }
+        if request.arguments.get("x-stream-offset").is_some() {
+            return Err(wrong_queue_type("x-stream-offset", resource, queue.settings.queue_type));
+        }
+        if queue.is_quorum() && self.channels[id].shared_prefetch > 0 {
+            return Err(Refusal::new(ReplyCode::NotImplemented, format!("{resource} does not support global qos")));
+        }
+        let in_use = if queue.settings.single_active_consumer {
+            request.exclusive
+        } else {
+            queue.sole_consumer.is_some() || (request.exclusive && !queue.consumers.is_empty())
+        };
+        if in_use && !queue.is_quorum() {
+            return Err(Refusal::new(ReplyCode::AccessRefused, format!("{resource} in exclusive use")));
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_holder(
+        &mut self,
+        id: ChannelId,
+        queue: QueueId,
+        tag: Option<Rc<str>>,
+        request: ConsumeRequest<'_>,
+    ) -> Result<ConsumerRef, Refusal> {
+        let channel = &mut self.channels[id];
+        if channel.consumers.len() >= MAX_CONSUMERS_PER_CHANNEL {
+            let text = format!("reached maximum ({MAX_CONSUMERS_PER_CHANNEL}) of consumers per channel");
+            return Err(Refusal::new(ReplyCode::NotAllowed, text));
+        }
+        let ConsumeRequest { auto_ack, exclusive, arguments, .. } = request;
+        let number = |name| arguments.get(name).and_then(Value::as_integer);
+        let own_timeout = number("x-consumer-timeout").and_then(|timeout| timeout.try_into().ok());
+        let timeout = own_timeout.or(self.queues[queue].settings.consumer_timeout);
+        self.next_consumer += 1;
+        let index = channel.consumers.insert(Consumer {
+            queue,
+            serial: self.next_consumer,
+            auto_ack,
+            exclusive,
+            prefetch: if auto_ack || tag.is_none() { 0 } else { channel.prefetch },
+            tag,
+            priority: number("x-priority").unwrap_or(0),
+            ack_timeout: timeout.unwrap_or(self.config.consumer_timeout),
+            arguments,
+            unacked: 0,
+            turn: Turn::Gone,
+        });
+        Ok(ConsumerRef { channel: id, index: index as u16 })
+    }
+
+    /// After a crash, whatever is in a queue that has been read from counts as redelivered. That
+    /// must be on disk before the first message goes out.
+    pub(super) fn expose(&mut self, id: QueueId) {
+        let queue = &mut self.queues[id];
+        let durable = queue.spec.durable;
+        if !std::mem::replace(&mut queue.exposed, true)
+            && queue.lanes.iter().filter(|&&(_, list)| self.store.expose(list)).count() > 0
+        {
+            self.await_sync();
+        }
+        self.await_definitions(durable);
+    }
+
+    /// The oldest consumer. A quorum queue prefers a higher priority, and lets it take over once
+    /// the active one has nothing unacked.
+    pub(super) fn choose_active_consumer(&mut self, id: QueueId) {
+        let queue = &self.queues[id];
+        let mut candidates = queue.consumers.iter().map(|&(_, at)| at);
+        let best = if queue.is_quorum() {
+            candidates.min_by_key(|&at| std::cmp::Reverse(self.consumer(at).priority))
+        } else {
+            candidates.next()
+        };
+        let Some(best) = best.filter(|&best| queue.sole_consumer != Some(best) && !queue.deleted) else { return };
+        if let Some(active) = queue.sole_consumer {
+            self.leave_rotation(active, Turn::Held(Hold::Standby));
+            if self.consumer(active).unacked > 0 {
+                return;
+            }
+        }
+        self.queues[id].sole_consumer = Some(best);
+        self.report(self.queues[id].vhost, |engine| EventKind::ConsumerActivated {
+            queue: engine.queues[id].name.clone(),
+            consumer: engine.receiver(best),
+        });
+        self.rejoin(best);
+    }
+
+    /// An unknown tag is no mistake.
+    pub(crate) fn cancel(&mut self, id: ChannelId, tag: &str) {
+        let channel = &self.channels[id];
+        if let Some(&index) = channel.tags.get(tag) {
+            self.stop_consumer(ConsumerRef { channel: id, index }, StopCause::Cancelled);
+        } else if channel.reply_consumer.as_ref().is_some_and(|reply| &*reply.tag == tag) {
+            self.stop_reply_consumer(id);
+        }
+    }
+
+    pub(super) fn stop_consumer(&mut self, at: ConsumerRef, cause: StopCause) {
+        self.leave_rotation(at, Turn::Gone);
+        self.consumer_count -= 1;
+        let Consumer { queue: id, serial, unacked, .. } = *self.consumer(at);
+        self.report(self.queues[id].vhost, |engine| EventKind::ConsumerStopped {
+            queue: engine.queues[id].name.clone(),
+            consumer: engine.receiver(at),
+            cause,
+        });
+        let consumer = self.consumer(at).tag.clone().expect("only a get has no tag");
+        let channel = &mut self.channels[at.channel];
+        channel.tags.remove(&consumer);
+        if unacked == 0 {
+            channel.consumers.remove(at.index.into());
+        }
+        if cause == StopCause::QueueDeleted {
+            self.notices.push(Notice::Cancelled { to: channel.at, consumer });
+        }
+        let queue = &mut self.queues[id];
+        queue.consumers.remove(&(serial, at));
+        queue.sole_consumer.take_if(|sole| *sole == at);
+        queue.last_used = self.now.monotonic;
+        if queue.deleted || self.stopping {
+            return;
+        }
+        if queue.consumers.is_empty() && queue.spec.auto_delete {
+            return self.remove_queue(id, DeleteCause::AutoDelete);
+        }
+        if queue.settings.single_active_consumer {
+            self.choose_active_consumer(id);
+            // One that was making way for this consumer carries on.
+            let paused = |&sole: &ConsumerRef| self.consumer(sole).turn == Turn::Held(Hold::Standby);
+            let best = self.queues[id].consumers.iter().map(|&(_, at)| self.consumer(at).priority).max();
+            let sole = self.queues[id].sole_consumer.filter(paused);
+            if let Some(sole) = sole.filter(|&sole| Some(self.consumer(sole).priority) == best) {
+                self.rejoin(sole);
+            }
+        }
+        self.check_idle(id);
+    }
+
+    pub(super) fn leave_rotation(&mut self, at: ConsumerRef, turn: Turn) {
+        fn remove<T>(items: &mut std::collections::VecDeque<T>, is_it: impl Fn(&T) -> bool) {
+            items.iter().position(is_it).and_then(|index| items.remove(index));
+        }
+        let channel = &mut self.channels[at.channel];
+        let consumer = &mut channel.consumers[at.index.into()];
+        match std::mem::replace(&mut consumer.turn, turn) {
+            Turn::InRotation => remove(&mut self.queues[consumer.queue].rotation, |other| other.1 == at),
+            Turn::Held(Hold::ChannelPrefetch(_)) => remove(&mut channel.held, |other| *other == at),
+            Turn::Held(Hold::Socket) => remove(&mut self.clients[channel.client].held, |other| *other == at),
+            Turn::Held(Hold::Prefetch(_) | Hold::Standby) | Turn::Gone => {}
+        }
+    }
+
+    /// Puts a held consumer behind the others of its priority.
+    #[inline]
+    pub(super) fn rejoin(&mut self, at: ConsumerRef) {
+        let consumer = self.consumer_mut(at);
+        consumer.turn = Turn::InRotation;
+        let (id, priority) = (consumer.queue, consumer.priority);
+        let rotation = &mut self.queues[id].rotation;
+        rotation.insert(rotation.partition_point(|other| other.0 >= priority), (priority, at));
+        self.schedule(id);
+    }
+
+    /// Lets go of the consumers that the channel's shared limit was holding, if it has room.
+    #[inline]
+    pub(super) fn release_channel(&mut self, id: ChannelId) {
+        let channel = &mut self.channels[id];
+        if !channel.held.is_empty() && (channel.shared_prefetch == 0 || channel.consumer_unacked < channel.shared_prefetch.into()) {
+            // The first to wake usually takes all the room, so it must not always be the same one.
+            channel.held.rotate_left(1);
+            std::mem::take(&mut channel.held).into_iter().for_each(|at| self.rejoin(at));
+        }
+    }
+
+    #[inline]
+    pub(super) fn hold_on(&self, at: ConsumerRef) -> Option<Hold> {
+        let channel = &self.channels[at.channel];
+        let consumer = &channel.consumers[at.index.into()];
+        let shared = channel.shared_prefetch;
+        if consumer.turn == Turn::Held(Hold::Standby) {
+            Some(Hold::Standby)
+        } else if consumer.is_full() {
+            Some(Hold::Prefetch(consumer.prefetch))
+        } else if shared > 0 && !consumer.auto_ack && channel.consumer_unacked >= shared.into() {
+            Some(Hold::ChannelPrefetch(shared))
+        } else {
+            (self.clients[channel.client].room <= 0).then_some(Hold::Socket)
+        }
+    }
+
+    /// Whose turn it is. As in RabbitMQ, a busy consumer loses its place only when its turn comes.
+    #[inline]
+    pub(super) fn next_consumer(&mut self, id: QueueId) -> Option<ConsumerRef> {
+        loop {
+            let &(_, at) = self.queues[id].rotation.front()?;
+            let Some(hold) = self.hold_on(at) else { return Some(at) };
+            self.leave_rotation(at, Turn::Held(hold));
+            let channel = &mut self.channels[at.channel];
+            match hold {
+                Hold::ChannelPrefetch(_) => channel.held.push_back(at),
+                Hold::Socket => self.clients[channel.client].held.push_back(at),
+                Hold::Prefetch(_) | Hold::Standby => {}
+            }
+        }
+    }
+
+    /// The consumer at the front has had its turn.
+    #[inline]
+    pub(super) fn advance_rotation(&mut self, id: QueueId) {
+        let rotation = &mut self.queues[id].rotation;
+        if rotation.len() > 1
+            && let Some(served) = rotation.pop_front()
+        {
+            rotation.insert(rotation.partition_point(|other| other.0 >= served.0), served);
+        }
+    }
+
+    pub(super) fn why_waiting(&self, id: QueueId) -> Wait {
+        let queue = &self.queues[id];
+        if queue.consumers.is_empty() {
+            return Wait::NoConsumers;
+        }
+        if queue.rotation.iter().any(|&(_, at)| self.hold_on(at).is_none()) {
+            return Wait::Loading;
+        }
+        let holds = queue.consumers.iter().filter_map(|&(_, at)| Some((self.receiver(at), self.hold_on(at)?)));
+        Wait::ConsumersBusy(holds.take(MAX_EXPLAINED).collect())
+    }
+}

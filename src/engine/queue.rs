@@ -1,0 +1,272 @@
+//! A queue's state, and the order in which its messages come out.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::rc::Rc;
+
+use super::consumers::ConsumerRef;
+use super::event::Limit;
+use super::ids::{ConnectionId, Millis, Name};
+use super::spec::{DeathReason, QueueSettings, QueueSpec, QueueType};
+use super::stamp::Stamp;
+use super::view::Counts;
+use super::VhostId;
+use crate::store::{Amount, ListId, ListKey, Store};
+
+const LANE_BITS: u32 = 9;
+/// Holds what `reject-publish-dlx` turned away, until it has been dead-lettered.
+pub(super) const REFUSED_LANE: u16 = 256;
+/// A quorum queue has two priorities: above this, and the rest.
+const QUORUM_NORMAL_PRIORITY: u8 = 4;
+/// It sends two urgent messages for each normal one.
+const QUORUM_URGENT_SHARE: u8 = 2;
+
+/// Where a message stands: in which of the store's lists, and where in it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Slot {
+    pub lane: u8,
+    pub list: ListId,
+    pub seq: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Head {
+    pub slot: Slot,
+    pub stamp: Stamp,
+    pub size: u32,
+    pub loaded: bool,
+    pub returned: bool,
+}
+
+pub(super) enum Front {
+    Empty,
+    /// Not even its entry is in memory.
+    Cold(ListId),
+    Head(Head),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Queue {
+    pub vhost: VhostId,
+    pub name: Name,
+    pub spec: Rc<QueueSpec>,
+    pub settings: QueueSettings,
+    pub policy: Option<String>,
+    pub owner: Option<ConnectionId>,
+    /// Names its lists in the store.
+    pub serial: u64,
+    /// One list for each priority in use, highest first.
+    pub lanes: Vec<(u8, ListId)>,
+    pub refused_lane: Option<ListId>,
+    /// Shared by the lanes, so it orders all of the queue's messages by age.
+    pub next_seq: u64,
+    /// Requeued messages, in delivery order. To the store they are still taken.
+    pub returned: BTreeMap<(u8, u64), Slot>,
+    /// Dead messages whose bodies are being read back.
+    pub dying: VecDeque<(Slot, DeathReason)>,
+    pub ready: Amount,
+    pub unacked: Amount,
+    pub quorum_turn: u8,
+    /// A quorum queue that went over its limit refuses messages until it is well under.
+    pub quorum_full: bool,
+
+    /// By age.
+    pub consumers: BTreeSet<(u64, ConsumerRef)>,
+    /// Those that may have room, by priority and then in turn.
+    pub rotation: VecDeque<(i64, ConsumerRef)>,
+    /// The single active consumer, or the exclusive one.
+    pub sole_consumer: Option<ConsumerRef>,
+    /// Has been consumed from, so its lists say that their messages may have been delivered.
+    pub exposed: bool,
+
+    pub last_used: Millis,
+    pub expiry_timer: Option<Millis>,
+    pub idle_timer: Option<Millis>,
+    /// It is on the engine's list of queues to look at.
+    pub scheduled: bool,
+    /// It has something to do, and waits for the disk or for its next turn.
+    pub stalled: bool,
+    /// RabbitMQ applies a length limit to requeued messages before it offers them again.
+    pub trim_first: bool,
+    /// Deleted, and staying only to dead-letter what is in `dying`.
+    pub deleted: bool,
+    pub routed_in: u64,
+    pub counts: Counts,
+}
+
+pub(super) fn list_key(serial: u64, lane: u16) -> ListKey {
+    ListKey(serial << LANE_BITS | u64::from(lane))
+}
+
+/// The queue's serial, and the lane.
+pub(super) fn split_list_key(key: ListKey) -> (u64, u16) {
+    (key.0 >> LANE_BITS, (key.0 & ((1 << LANE_BITS) - 1)) as u16)
+}
+
+impl Queue {
+    pub fn new(vhost: VhostId, spec: QueueSpec, serial: u64, owner: Option<ConnectionId>, now: Millis) -> Self {
+        Self {
+            vhost,
+            name: spec.name.as_str().into(),
+            settings: spec.settings(None),
+            spec: Rc::new(spec),
+            policy: None,
+            owner,
+            serial,
+            lanes: Vec::new(),
+            refused_lane: None,
+            next_seq: 0,
+            returned: BTreeMap::new(),
+            dying: VecDeque::new(),
+            ready: Amount::default(),
+            unacked: Amount::default(),
+            quorum_turn: 0,
+            quorum_full: false,
+            consumers: BTreeSet::new(),
+            rotation: VecDeque::new(),
+            sole_consumer: None,
+            exposed: false,
+            last_used: now,
+            expiry_timer: None,
+            idle_timer: None,
+            scheduled: false,
+            stalled: false,
+            trim_first: false,
+            deleted: false,
+            routed_in: 0,
+            counts: Counts::default(),
+        }
+    }
+
+    #[inline]
+    pub fn is_quorum(&self) -> bool {
+        self.settings.queue_type == QueueType::Quorum
+    }
+
+    #[inline]
+    pub fn lane_for(&self, priority: u8) -> u8 {
+        if self.is_quorum() { (priority > QUORUM_NORMAL_PRIORITY).into() } else { priority.min(self.settings.max_priority) }
+    }
+
+    #[inline]
+    pub fn list_of(&self, lane: u8) -> Option<ListId> {
+        self.lanes.iter().find(|(other, _)| *other == lane).map(|&(_, list)| list)
+    }
+
+    pub fn attach(&mut self, lane: u16, list: ListId) {
+        match u8::try_from(lane) {
+            Ok(lane) => self.lanes.insert(self.lanes.partition_point(|(other, _)| *other > lane), (lane, list)),
+            Err(_) => self.refused_lane = Some(list),
+        }
+    }
+
+    #[inline]
+    pub fn open_lane(&mut self, lane: u16, store: &mut Store) -> ListId {
+        let existing = u8::try_from(lane).map_or(self.refused_lane, |lane| self.list_of(lane));
+        existing.unwrap_or_else(|| {
+            let list = store.create_list(list_key(self.serial, lane), self.spec.durable);
+            if self.exposed {
+                store.expose(list);
+            }
+            self.attach(lane, list);
+            list
+        })
+    }
+
+    /// The lane whose fresh message goes next.
+    #[inline]
+    fn next_lane(&self, store: &Store) -> Option<(u8, ListId)> {
+        let mut waiting = self.lanes.iter().copied().filter(|&(_, list)| store.fresh(list).count > 0);
+        let first = waiting.next()?;
+        if self.is_quorum() && self.quorum_turn == QUORUM_URGENT_SHARE {
+            let older = |normal: &(u8, ListId)| store.front_seq(normal.1) < store.front_seq(first.1);
+            return waiting.next().filter(older).or(Some(first));
+        }
+        Some(first)
+    }
+
+    #[inline]
+    pub fn front(&self, store: &Store) -> Front {
+        let fresh = self.next_lane(store);
+        let returned = self.returned.values().next();
+        let returned = returned.filter(|slot| self.is_quorum() || fresh.is_none_or(|(lane, _)| slot.lane >= lane));
+        let (lane, list, entry) = match (returned, fresh) {
+            (Some(slot), _) => (slot.lane, slot.list, store.taken(slot.list, slot.seq)),
+            (None, None) => return Front::Empty,
+            (None, Some((lane, list))) => match store.front(list) {
+                Some(entry) => (lane, list, entry),
+                None => return Front::Cold(list),
+            },
+        };
+        Front::Head(Head {
+            slot: Slot { lane, list, seq: entry.seq },
+            stamp: Stamp(entry.stamp),
+            size: entry.size,
+            loaded: entry.payload.is_some(),
+            returned: returned.is_some(),
+        })
+    }
+
+    #[inline]
+    pub fn take(&mut self, head: &Head, store: &mut Store) {
+        if head.returned {
+            self.returned.pop_first();
+        } else {
+            store.take(head.slot.list);
+            self.quorum_turn = if self.quorum_turn == QUORUM_URGENT_SHARE { 0 } else { self.quorum_turn + 1 };
+        }
+        self.ready -= Amount::one(head.size);
+    }
+
+    /// A classic queue puts it back where it was; a quorum queue, behind those returned before.
+    pub fn put_back(&mut self, slot: Slot, size: u32) {
+        let order = match self.returned.last_key_value() {
+            _ if !self.is_quorum() => (!slot.lane, slot.seq),
+            Some((&(_, last), _)) => (0, last + 1),
+            None => (0, 0),
+        };
+        self.returned.insert(order, slot);
+        self.ready += Amount::one(size);
+    }
+
+    pub fn load(&self, head: &Head, store: &mut Store) {
+        let list = head.slot.list;
+        if head.returned {
+            store.load_taken(list, self.returned.values().take_while(|slot| slot.list == list).map(|slot| slot.seq));
+        } else {
+            store.load_front(list, true);
+        }
+    }
+
+    /// The limit that the ready messages and `extra` would exceed.
+    #[inline]
+    pub fn exceeded(&self, extra: Amount) -> Option<Limit> {
+        let length = self.settings.max_length.filter(|&most| self.ready.count + extra.count > most);
+        let bytes = self.settings.max_length_bytes.filter(|&most| self.ready.size + extra.size > most);
+        length.map(Limit::Length).or(bytes.map(Limit::Bytes))
+    }
+
+    /// When `x-expires` runs out.
+    pub fn idle_deadline(&self) -> Option<Millis> {
+        self.settings.expires.filter(|_| self.consumers.is_empty()).map(|after| self.last_used + after)
+    }
+
+    #[inline]
+    pub fn limit(&self) -> Option<Limit> {
+        self.settings.max_length.map(Limit::Length).or(self.settings.max_length_bytes.map(Limit::Bytes))
+    }
+
+    /// The limit in whose name a queue that rejects publishes turns this one away.
+    pub fn refuses(&mut self, size: u32) -> Option<Limit> {
+        if !self.is_quorum() {
+            return self.exceeded(Amount::one(size));
+        }
+        self.exceeded(Amount::default()).or(self.limit().filter(|_| self.quorum_full))
+    }
+
+    pub fn update_quorum_full(&mut self) {
+        let crowded = |amount: u64, most: Option<u64>| most.is_some_and(|most| amount > most - most.div_ceil(5));
+        let crowded = crowded(self.ready.count, self.settings.max_length)
+            || crowded(self.ready.size, self.settings.max_length_bytes);
+        self.quorum_full = self.exceeded(Amount::default()).is_some() || (self.quorum_full && crowded);
+    }
+}
