@@ -207,6 +207,16 @@ impl Broker {
         self.connections.get(&id).is_some_and(|connection| connection.pause.is_none())
     }
 
+    /// Why publishers are blocked, if they are.
+    pub fn alarm(&self) -> Option<&'static str> {
+        self.shared.alarm
+    }
+
+    /// Whether the connection is waiting for an alarm to lift.
+    pub fn is_blocked(&self, id: ConnectionId) -> bool {
+        self.alarm().is_some() && !self.wants_bytes(id)
+    }
+
     /// Closes every connection and the store. Keep serving the disk until [`Self::is_stopped`].
     pub fn shut_down(&mut self, now: Now) {
         let text = "broker forced connection closure with reason 'shutdown'";

@@ -107,7 +107,7 @@ impl Rule {
                 (Self::Version, number) => Err(format!("\"unsupported queue version '{number}'\"")),
                 (Self::Positive | Self::PositiveTtl, 0) => Err("{value_zero,0}".into()),
                 (Self::Priority, number @ 256..) => Err(format!("{{max_value_exceeded,{number}}}")),
-                (Self::Ttl | Self::PositiveTtl, number) | (_, number @ ..0) => check_ttl(number).map(drop),
+                (Self::Ttl | Self::PositiveTtl, number) | (_, number @ ..=-1) => check_ttl(number).map(drop),
                 _ => Ok(()),
             },
         }

@@ -1,0 +1,81 @@
+//! `warren serve`: runs the broker.
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use bytesize::ByteSize;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use crate::server::{Options, Server};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The address to listen on; 0.0.0.0 lets other machines in
+    #[arg(long, env = "WARREN_BIND", default_value = "127.0.0.1", value_name = "ADDR")]
+    bind: IpAddr,
+    /// The port for AMQP; 0 takes a free one
+    #[arg(long, env = "WARREN_PORT", default_value_t = 5672)]
+    port: u16,
+    #[command(flatten)]
+    data: DataDir,
+    /// Block publishers above this much memory [default: 60% of the machine's or the cgroup's]
+    #[arg(long, env = "WARREN_MEMORY_LIMIT", value_name = "SIZE")]
+    memory_limit: Option<ByteSize>,
+    /// Block publishers below this much free disk
+    #[arg(long, env = "WARREN_DISK_FREE_LIMIT", default_value = "50MB", value_name = "SIZE")]
+    disk_free_limit: ByteSize,
+    /// Refuse larger message bodies; at most 512MiB
+    #[arg(long, env = "WARREN_MAX_MESSAGE_SIZE", default_value = "16MiB", value_name = "SIZE")]
+    max_message_size: ByteSize,
+    /// Close a channel that leaves a delivery unacked for this many milliseconds
+    #[arg(long, env = "WARREN_CONSUMER_TIMEOUT", default_value_t = 1_800_000, value_name = "MS")]
+    consumer_timeout: u64,
+    /// error, warn, info, or debug for a line about every connection
+    #[arg(long, env = "WARREN_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
+    log_level: tracing::Level,
+}
+
+#[derive(clap::Args)]
+pub struct DataDir {
+    /// Where queues and messages are kept [default: warren in this user's data folder]
+    #[arg(long, env = "WARREN_DATA_DIR", value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+}
+
+impl DataDir {
+    pub fn path(&self) -> anyhow::Result<PathBuf> {
+        let default = || Some(dirs::data_local_dir()?.join("warren"));
+        self.data_dir.clone().or_else(default).context("this user has no data folder: give one with --data-dir")
+    }
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    anyhow::ensure!(args.max_message_size <= ByteSize::mib(512), "--max-message-size is at most 512MiB");
+    tracing_subscriber::fmt().with_max_level(args.log_level).with_target(false).with_writer(std::io::stderr).init();
+    // The usual soft limit allows only about a thousand clients.
+    let most = getrlimit(Resource::Nofile).maximum;
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }) {
+        tracing::debug!("cannot raise the limit on open files: {error}");
+    }
+
+    let mut options = Options::new(args.data.path()?);
+    options.address = (args.bind, args.port).into();
+    options.memory_limit = args.memory_limit.map(|limit| limit.as_u64());
+    options.disk_free_limit = args.disk_free_limit.as_u64();
+    options.config.max_message_size = args.max_message_size.as_u64();
+    options.config.consumer_timeout = args.consumer_timeout;
+    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    let server = Server::start(options.clone())?;
+    println!("Data folder: {}", options.data_dir.display());
+    println!("Listening on amqp://{}", server.address());
+
+    let handle = server.handle();
+    std::thread::spawn(move || signals.forever().for_each(|_| handle.stop()));
+    server.wait()?;
+    tracing::info!("stopped cleanly");
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,304 @@
+//! The broker's thread: reads in large blocks, handles every frame in them, then writes.
+
+use std::collections::VecDeque;
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use foldhash::HashMap;
+use mio::net::TcpListener;
+use mio::{Events, Interest, Poll, Token, Waker};
+
+use super::clock::Clock;
+use super::disk_threads::DiskThreads;
+use super::folder::{Folder, is_out_of_descriptors};
+use super::resources::Resources;
+use super::socket::Socket;
+use super::{Handle, Input, Job, Options};
+use crate::broker::{Broker, Config};
+use crate::engine::{ConnectionId, Millis, Now};
+use crate::store::StoreError;
+
+const WAKER: Token = Token(usize::MAX);
+const LISTENER: Token = Token(usize::MAX - 1);
+
+const READ_BYTES: usize = 256 << 10;
+/// How much may be read, or written, before the loop looks around again.
+const BYTES_PER_TURN: usize = 2 << 20;
+const ACCEPTS_PER_TURN: usize = 64;
+const ACCEPT_RETRY: Millis = 100;
+const LISTEN_BACKLOG: i32 = 4096;
+/// How long clients have to answer the `connection.close` of a shutdown.
+const GOODBYE: Millis = 1000;
+
+pub(super) struct EventLoop {
+    broker: Broker,
+    clock: Clock,
+    now: Now,
+    poll: Poll,
+    listener: TcpListener,
+    /// When to accept next, if clients may be waiting.
+    accept_at: Option<Millis>,
+    sockets: HashMap<ConnectionId, Socket>,
+    to_read: VecDeque<ConnectionId>,
+    more_to_write: bool,
+    buffer: Vec<u8>,
+    folder: Folder,
+    disk: DiskThreads,
+    resources: Resources,
+    alarm_logged: bool,
+    handle: Handle,
+    inputs: mpsc::Receiver<Input>,
+    jobs: Vec<Job>,
+    goodbye_until: Option<Millis>,
+    options: Options,
+}
+
+fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
+    let listener = TcpListener::bind(address).map_err(|error| match error.kind() {
+        ErrorKind::AddrInUse => anyhow!(
+            "port {} on {} is already in use, perhaps by RabbitMQ or another Warren: stop that, or choose another with --port",
+            address.port(),
+            address.ip()
+        ),
+        _ => anyhow!("cannot listen on {address}: {error}"),
+    })?;
+    rustix::net::listen(&listener, LISTEN_BACKLOG)?;
+    Ok(listener)
+}
+
+fn explain(error: &StoreError, options: &Options) -> anyhow::Error {
+    let folder = options.data_dir.display();
+    match error {
+        StoreError::Damaged { .. } => anyhow!("in {folder}, {error}. `warren data repair` copies what is intact to a new folder"),
+        _ => anyhow!("in {folder}, {error}"),
+    }
+}
+
+impl EventLoop {
+    pub fn open(options: Options) -> anyhow::Result<Self> {
+        let mut listener = listen(options.address)?;
+        let mut folder = Folder::open(&options.data_dir)?;
+        let seed = getrandom::u64().map_err(|error| anyhow!("no random numbers: {error}"))?;
+        let clock = Clock::start();
+        let mut broker = Broker::open(Config { seed, ..options.config.clone() }, clock.now(), &mut folder)
+            .map_err(|error| explain(&error, &options))?;
+        broker.take_notes();
+        let poll = Poll::new()?;
+        poll.registry().register(&mut listener, LISTENER, Interest::READABLE)?;
+        let (sender, inputs) = mpsc::channel();
+        let handle = Handle { inputs: sender, waker: Arc::new(Waker::new(poll.registry(), WAKER)?) };
+        Ok(Self {
+            broker,
+            now: clock.now(),
+            clock,
+            poll,
+            listener,
+            accept_at: None,
+            sockets: HashMap::default(),
+            to_read: VecDeque::new(),
+            more_to_write: false,
+            buffer: vec![0; READ_BYTES],
+            disk: DiskThreads::start(&folder, &handle)?,
+            folder,
+            resources: Resources::new(&options),
+            alarm_logged: false,
+            handle,
+            inputs,
+            jobs: Vec::new(),
+            goodbye_until: None,
+            options,
+        })
+    }
+
+    pub fn address(&self) -> io::Result<SocketAddr> {
+        self.listener.local_addr()
+    }
+
+    pub fn handle(&self) -> Handle {
+        self.handle.clone()
+    }
+
+    pub fn run(mut self) -> anyhow::Result<()> {
+        let mut events = Events::with_capacity(1024);
+        while !self.is_done() {
+            match self.poll.poll(&mut events, self.timeout()) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+                outcome => outcome.context("cannot wait for sockets")?,
+            }
+            self.now = self.clock.now();
+            events.iter().for_each(|event| self.note_readiness(event));
+            self.turn();
+        }
+        self.disk.finish();
+        self.broker.failure().map_or(Ok(()), |error| Err(explain(error, &self.options)))
+    }
+
+    fn is_done(&mut self) -> bool {
+        self.broker.is_stopped() && {
+            let until = *self.goodbye_until.get_or_insert(self.now.monotonic + GOODBYE);
+            self.sockets.is_empty() || self.now.monotonic >= until
+        }
+    }
+
+    fn timeout(&self) -> Option<Duration> {
+        if self.more_to_write || !self.to_read.is_empty() {
+            return Some(Duration::ZERO);
+        }
+        let deadlines = [self.broker.poll_timeout(), self.accept_at, self.resources.deadline(), self.goodbye_until];
+        deadlines.into_iter().flatten().min().map(|at| Duration::from_millis(at.saturating_sub(self.now.monotonic)))
+    }
+
+    fn note_readiness(&mut self, event: &mio::event::Event) {
+        let id = ConnectionId(event.token().0 as u64);
+        if event.token() == LISTENER {
+            self.accept_at.get_or_insert(0);
+        } else if let Some(socket) = self.sockets.get_mut(&id) {
+            socket.ending |= event.is_read_closed() || event.is_error();
+            socket.readable |= event.is_readable() || socket.ending;
+            if event.is_writable() && !std::mem::replace(&mut socket.writable, true) {
+                self.write(id);
+            }
+            self.list_for_reading(id);
+        }
+    }
+
+    fn turn(&mut self) {
+        while let Ok(input) = self.inputs.try_recv() {
+            match input {
+                Input::Disk(done) => self.broker.handle_disk(self.now, done),
+                Input::Job(job) => self.jobs.push(job),
+                Input::Stop => self.broker.shut_down(self.now),
+            }
+        }
+        if let Some(shortage) = self.resources.check(self.now.monotonic, &self.folder) {
+            self.broker.set_shortage(self.now, shortage);
+        }
+        if self.broker.poll_timeout().is_some_and(|at| at <= self.now.monotonic) {
+            self.broker.handle_timeout(self.now);
+        }
+        if self.accept_at.take_if(|at| *at <= self.now.monotonic).is_some() {
+            self.accept();
+        }
+        self.read_all();
+        self.jobs.retain_mut(|job| !job(&mut self.broker, self.now));
+        self.flush();
+        self.log();
+    }
+
+    fn accept(&mut self) {
+        self.folder.reserve_descriptors();
+        for _ in 0..ACCEPTS_PER_TURN {
+            match self.listener.accept() {
+                Ok((stream, _)) => {
+                    // A client that is already gone is no trouble.
+                    let Ok((mut socket, peer)) = Socket::new(stream) else { continue };
+                    let id = self.broker.connect(self.now, peer);
+                    let interest = Interest::READABLE | Interest::WRITABLE;
+                    match self.poll.registry().register(&mut socket.stream, Token(id.0 as usize), interest) {
+                        Ok(()) => drop(self.sockets.insert(id, socket)),
+                        Err(_) => self.broker.handle_disconnect(self.now, id),
+                    }
+                }
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return,
+                Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
+                Err(error) => {
+                    let hint = if is_out_of_descriptors(&error) { "; raise the limit on open files" } else { "" };
+                    tracing::warn!("new clients must wait: {error}{hint}");
+                    self.accept_at = Some(self.now.monotonic + ACCEPT_RETRY);
+                    return;
+                }
+            }
+        }
+        self.accept_at = Some(0);
+    }
+
+    fn list_for_reading(&mut self, id: ConnectionId) {
+        if let Some(socket) = self.sockets.get_mut(&id).filter(|socket| socket.readable && !socket.listed)
+            && self.broker.wants_bytes(id)
+        {
+            socket.listed = true;
+            self.to_read.push_back(id);
+        }
+    }
+
+    fn read_all(&mut self) {
+        let mut total = 0;
+        for _ in 0..self.to_read.len() {
+            let Some(id) = self.to_read.pop_front() else { break };
+            let Some(socket) = self.sockets.get_mut(&id) else { continue };
+            socket.listed = false;
+            let Ok(count) = socket.read(&mut self.buffer) else {
+                self.disconnect(id);
+                continue;
+            };
+            // The time of arrival, for TTLs, must not be earlier than the bytes.
+            self.now = self.clock.now();
+            self.broker.handle_bytes(self.now, id, &self.buffer[..count]);
+            self.list_for_reading(id);
+            total += count;
+            if total >= BYTES_PER_TURN {
+                break;
+            }
+            // What a large read has produced goes out while it is still in the processor's cache.
+            if count >= READ_BYTES / 4 {
+                self.flush();
+            }
+        }
+    }
+
+    fn flush(&mut self) {
+        self.start_disk_work();
+        let mut total = 0;
+        while total < BYTES_PER_TURN
+            && let Some(id) = self.broker.poll_writable()
+        {
+            total += self.write(id);
+            self.list_for_reading(id);
+        }
+        self.more_to_write = total >= BYTES_PER_TURN;
+        self.start_disk_work();
+    }
+
+    fn start_disk_work(&mut self) {
+        while let Some(request) = self.broker.poll_disk() {
+            self.disk.submit(request);
+        }
+    }
+
+    fn write(&mut self, id: ConnectionId) -> usize {
+        let Some(socket) = self.sockets.get_mut(&id) else { return 0 };
+        let output = self.broker.output(id);
+        let count = socket.write(output).unwrap_or_else(|_| {
+            // What it sent before it went is still read; a blocked publisher's is not waited for.
+            (socket.readable, socket.ending, socket.writable) = (true, true, false);
+            0
+        });
+        let gone = socket.ending && !socket.writable && self.broker.is_blocked(id);
+        if count > 0 {
+            self.broker.consume_output(self.now, id, count);
+        }
+        if gone || self.broker.is_finished(id) {
+            self.disconnect(id);
+        }
+        count
+    }
+
+    fn disconnect(&mut self, id: ConnectionId) {
+        self.sockets.remove(&id);
+        self.broker.handle_disconnect(self.now, id);
+    }
+
+    fn log(&mut self) {
+        for note in self.broker.take_notes() {
+            if note.is_problem { tracing::warn!("{note}") } else { tracing::debug!("{note}") }
+        }
+        match (self.broker.alarm(), std::mem::replace(&mut self.alarm_logged, self.broker.alarm().is_some())) {
+            (Some(reason), false) => tracing::warn!("publishers are blocked: {reason}"),
+            (None, true) => tracing::info!("publishers may go on"),
+            _ => {}
+        }
+    }
+}
