@@ -6,7 +6,10 @@ use foldhash::HashMap;
 
 use super::Shared;
 use super::output::Output;
-use crate::engine::{Actor, ChannelId, ClientId, ClientInfo, ConnectionId, Draft, Millis, Name, Peer, QueueId, Refusal};
+use crate::engine::{
+    Actor, ChannelId, ClientId, ClientInfo, ConnectionId, Draft, Millis, Name, Peer, QueueId,
+    Refusal,
+};
 use crate::wire::{Method, ReplyCode, write_heartbeat};
 
 /// How long a client has from connecting until its vhost is open.
@@ -42,7 +45,10 @@ pub(super) enum Phase {
     AwaitingLogin,
     AwaitingTune,
     AwaitingOpen,
-    Open { client: ClientId, actor: Actor },
+    Open {
+        client: ClientId,
+        actor: Actor,
+    },
     /// The broker has sent `connection.close`.
     Closing,
     Finished,
@@ -62,7 +68,9 @@ pub(super) enum Content {
     #[default]
     None,
     AwaitingHeader,
-    AwaitingBody { remaining: u64 },
+    AwaitingBody {
+        remaining: u64,
+    },
 }
 
 #[derive(Clone, Debug, Default)]
@@ -100,7 +108,11 @@ impl Connection {
         Self {
             id,
             phase: Phase::AwaitingHeader,
-            info: ClientInfo { peer, frame_max: super::handshake::FRAME_MAX, ..ClientInfo::default() },
+            info: ClientInfo {
+                peer,
+                frame_max: super::handshake::FRAME_MAX,
+                ..ClientInfo::default()
+            },
             user: None,
             channels: HashMap::default(),
             input: Vec::new(),
@@ -123,7 +135,10 @@ pub(super) struct Session<'a> {
 
 impl Session<'_> {
     pub fn output(&mut self) -> &mut Output {
-        self.shared.outputs.touch(self.connection.id).expect("a connection has an output")
+        self.shared
+            .outputs
+            .touch(self.connection.id)
+            .expect("a connection has an output")
     }
 
     pub fn send(&mut self, channel: u16, method: &Method<'_>) {
@@ -133,14 +148,22 @@ impl Session<'_> {
     pub fn note(&mut self, is_problem: bool, text: fmt::Arguments<'_>) {
         if let Some(notes) = &mut self.shared.notes {
             let Connection { id, info, user, .. } = &*self.connection;
-            notes.push(ConnectionNote { connection: *id, peer: info.peer.remote.clone(), user: user.clone(), is_problem, text: text.to_string() });
+            notes.push(ConnectionNote {
+                connection: *id,
+                peer: info.peer.remote.clone(),
+                user: user.clone(),
+                is_problem,
+                text: text.to_string(),
+            });
         }
     }
 
     /// Sends what the engine has to say so far, so that it comes before what follows.
     #[inline]
     pub fn flush(&mut self) {
-        let Shared { engine, outputs, .. } = &mut *self.shared;
+        let Shared {
+            engine, outputs, ..
+        } = &mut *self.shared;
         engine.send_confirms(false);
         outputs.pass_on(engine.notices());
     }
@@ -151,14 +174,24 @@ impl Session<'_> {
         let heartbeat = Millis::from(self.connection.info.heartbeat_seconds) * 1000;
         let next = match self.connection.phase {
             Phase::Open { .. } if heartbeat == 0 => {
-                return self.shared.timers.disarm(&mut self.connection.timer, self.connection.id);
+                return self
+                    .shared
+                    .timers
+                    .disarm(&mut self.connection.timer, self.connection.id);
             }
             Phase::Open { .. } => {
-                if self.connection.pause.is_some_and(|pause| pause != Pause::Output) {
+                if self
+                    .connection
+                    .pause
+                    .is_some_and(|pause| pause != Pause::Output)
+                {
                     self.connection.last_received = now;
                 }
                 if now > self.connection.last_received + 2 * heartbeat + heartbeat / 2 {
-                    self.hang_up(&format!("missed heartbeats from client, timeout: {}s", heartbeat / 1000));
+                    self.hang_up(&format!(
+                        "missed heartbeats from client, timeout: {}s",
+                        heartbeat / 1000
+                    ));
                     return self.shared.outputs.discard(self.connection.id);
                 }
                 if now >= self.connection.last_sent + heartbeat / 2 {
@@ -174,14 +207,19 @@ impl Session<'_> {
             }
             _ => return self.hang_up("the handshake timed out"),
         };
-        self.shared.timers.arm(&mut self.connection.timer, next, self.connection.id);
+        self.shared
+            .timers
+            .arm(&mut self.connection.timer, next, self.connection.id);
     }
 
     /// Closes its part of the engine, and starts the clock on what is left.
     pub fn end(&mut self, phase: Phase, refusal: Option<Refusal>) {
         self.flush();
         self.shared.engine.close_client(self.connection.id, refusal);
-        self.shared.engine.notices().retain(|notice| !notice.is_for(self.connection.id));
+        self.shared
+            .engine
+            .notices()
+            .retain(|notice| !notice.is_for(self.connection.id));
         self.shared.engine.take_sync();
         self.connection.channels.clear();
         self.connection.phase = phase;
@@ -202,10 +240,15 @@ impl Session<'_> {
 
     pub fn lose_socket(&mut self) {
         if let Phase::Open { .. } = self.connection.phase {
-            self.note(true, format_args!("the client closed the socket without closing the connection"));
+            self.note(
+                true,
+                format_args!("the client closed the socket without closing the connection"),
+            );
         }
         self.end(Phase::Finished, None);
-        self.shared.timers.disarm(&mut self.connection.timer, self.connection.id);
+        self.shared
+            .timers
+            .disarm(&mut self.connection.timer, self.connection.id);
     }
 
     /// Closes the connection with the reason, blaming the method with these ids.
@@ -215,29 +258,61 @@ impl Session<'_> {
             Phase::AwaitingHeader => return self.hang_up(&refusal.text),
             _ => {}
         }
-        self.note(refusal.code != ReplyCode::ConnectionForced, format_args!("closed: {refusal}"));
+        self.note(
+            refusal.code != ReplyCode::ConnectionForced,
+            format_args!("closed: {refusal}"),
+        );
         self.flush();
         let (reply_code, reply_text) = (refusal.code.number(), &refusal.to_string());
-        self.send(0, &Method::ConnectionClose { reply_code, reply_text, class_id, method_id });
+        self.send(
+            0,
+            &Method::ConnectionClose {
+                reply_code,
+                reply_text,
+                class_id,
+                method_id,
+            },
+        );
         self.end(Phase::Closing, Some(refusal));
     }
 
     /// Closes the channel or the connection, as the code says.
     #[cold]
     pub fn refuse(&mut self, number: u16, refusal: Refusal, ids: (u16, u16)) {
-        let id = self.connection.channels.get(&number).and_then(|channel| channel.id);
-        let Some(id) = id.filter(|_| !refusal.code.closes_connection()) else { return self.fail(refusal, ids) };
+        let id = self
+            .connection
+            .channels
+            .get(&number)
+            .and_then(|channel| channel.id);
+        let Some(id) = id.filter(|_| !refusal.code.closes_connection()) else {
+            return self.fail(refusal, ids);
+        };
         self.flush();
         self.shared.engine.close_channel(id, Some(refusal.clone()));
         self.send_channel_close(number, &refusal, ids);
     }
 
-    pub fn send_channel_close(&mut self, number: u16, refusal: &Refusal, (class_id, method_id): (u16, u16)) {
-        let Some(channel) = self.connection.channels.get_mut(&number) else { return };
+    pub fn send_channel_close(
+        &mut self,
+        number: u16,
+        refusal: &Refusal,
+        (class_id, method_id): (u16, u16),
+    ) {
+        let Some(channel) = self.connection.channels.get_mut(&number) else {
+            return;
+        };
         *channel = Channel::default();
         self.flush();
         self.note(true, format_args!("channel {number} closed: {refusal}"));
         let (reply_code, reply_text) = (refusal.code.number(), &refusal.to_string());
-        self.send(number, &Method::ChannelClose { reply_code, reply_text, class_id, method_id });
+        self.send(
+            number,
+            &Method::ChannelClose {
+                reply_code,
+                reply_text,
+                class_id,
+                method_id,
+            },
+        );
     }
 }

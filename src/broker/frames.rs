@@ -2,7 +2,10 @@
 
 use super::connection::{Channel, Content, Pause, Phase, Session};
 use crate::engine::{Refusal, Verdict};
-use crate::wire::{BASIC_CLASS, ContentHeader, FRAME_OVERHEAD, Frame, FrameKind, Method, PROTOCOL_HEADER, ReplyCode, WireError};
+use crate::wire::{
+    BASIC_CLASS, ContentHeader, FRAME_OVERHEAD, Frame, FrameKind, Method, PROTOCOL_HEADER,
+    ReplyCode, WireError,
+};
 
 const PUBLISH: (u16, u16) = (BASIC_CLASS, 40);
 const NO_METHOD: (u16, u16) = (0, 0);
@@ -33,8 +36,14 @@ impl Session<'_> {
         let mut input = std::mem::take(&mut self.connection.input);
         // Only what completes the frame in hand is copied; the rest is read where it is.
         while !input.is_empty() && self.connection.pause.is_none() {
-            let missing = Frame::wire_len_of(&input).unwrap_or(FRAME_OVERHEAD).saturating_sub(input.len());
-            let missing = if let Phase::AwaitingHeader = self.connection.phase { bytes.len() } else { missing };
+            let missing = Frame::wire_len_of(&input)
+                .unwrap_or(FRAME_OVERHEAD)
+                .saturating_sub(input.len());
+            let missing = if let Phase::AwaitingHeader = self.connection.phase {
+                bytes.len()
+            } else {
+                missing
+            };
             let (first, rest) = bytes.split_at(missing.min(bytes.len()));
             input.extend_from_slice(first);
             bytes = rest;
@@ -58,8 +67,12 @@ impl Session<'_> {
         let id = self.connection.id;
         match self.connection.pause {
             None => return,
-            Some(Pause::Queue(queue)) if self.shared.engine.is_stalled(queue) => return self.shared.paused.push_back(id),
-            Some(Pause::Output) if self.shared.outputs.is_backed_up(id) => return self.shared.paused.push_back(id),
+            Some(Pause::Queue(queue)) if self.shared.engine.is_stalled(queue) => {
+                return self.shared.paused.push_back(id);
+            }
+            Some(Pause::Output) if self.shared.outputs.is_backed_up(id) => {
+                return self.shared.paused.push_back(id);
+            }
             Some(_) => self.connection.pause = None,
         }
         self.receive(&[]);
@@ -78,7 +91,9 @@ impl Session<'_> {
     fn handle_frames(&mut self, bytes: &[u8]) -> usize {
         let mut used = 0;
         if let Phase::AwaitingHeader = self.connection.phase {
-            let Some(header) = bytes.get(..PROTOCOL_HEADER.len()) else { return 0 };
+            let Some(header) = bytes.get(..PROTOCOL_HEADER.len()) else {
+                return 0;
+            };
             self.greet(header);
             used = header.len();
         }
@@ -86,7 +101,8 @@ impl Session<'_> {
             if let Phase::Finished = self.connection.phase {
                 return bytes.len();
             }
-            let frame = match Frame::parse(&bytes[used..], self.connection.info.frame_max as usize) {
+            let frame = match Frame::parse(&bytes[used..], self.connection.info.frame_max as usize)
+            {
                 Ok(Some(frame)) => frame,
                 Ok(None) => return used,
                 Err(error) => {
@@ -108,7 +124,8 @@ impl Session<'_> {
                 Handled::Yes => None,
             };
             used += frame.wire_len();
-            let tired = self.shared.engine.is_tired() && matches!(self.connection.phase, Phase::Open { .. });
+            let tired = self.shared.engine.is_tired()
+                && matches!(self.connection.phase, Phase::Open { .. });
             if let Some(pause) = pause.or(tired.then_some(Pause::Retry)) {
                 self.pause(pause);
                 return used;
@@ -121,23 +138,36 @@ impl Session<'_> {
     fn lose_framing(&mut self, error: WireError, kind: u8) {
         let error = match error {
             // Like RabbitMQ, it names the limit that was agreed, and lets a frame be 8 bytes over.
-            WireError::FrameTooLarge { size, max } => WireError::FrameTooLarge { size, max: max - FRAME_OVERHEAD },
+            WireError::FrameTooLarge { size, max } => WireError::FrameTooLarge {
+                size,
+                max: max - FRAME_OVERHEAD,
+            },
             other => other,
         };
-        self.fail(Refusal::new(ReplyCode::FrameError, format!("type {kind}: {error}")), NO_METHOD);
+        self.fail(
+            Refusal::new(ReplyCode::FrameError, format!("type {kind}: {error}")),
+            NO_METHOD,
+        );
         self.end(Phase::Finished, None);
     }
 
     #[inline]
     fn handle_frame(&mut self, frame: Frame<'_>) -> Handled {
         let shared = &mut *self.shared;
-        let Some(channel @ &mut Channel { id: Some(id), .. }) = self.connection.channels.get_mut(&frame.channel) else {
+        let Some(channel @ &mut Channel { id: Some(id), .. }) =
+            self.connection.channels.get_mut(&frame.channel)
+        else {
             self.handle_stray_frame(frame);
             return Handled::Yes;
         };
         let complete = match (frame.kind, channel.content) {
             (FrameKind::Method, Content::None) => match Method::decode(frame.payload) {
-                Ok(Method::BasicPublish { exchange, routing_key, mandatory, immediate: false }) => {
+                Ok(Method::BasicPublish {
+                    exchange,
+                    routing_key,
+                    mandatory,
+                    immediate: false,
+                }) => {
                     if shared.alarm.is_some() || shared.engine.store().is_congested() {
                         return self.block();
                     }
@@ -146,40 +176,69 @@ impl Session<'_> {
                     (channel.content, channel.mandatory) = (Content::AwaitingHeader, mandatory);
                     Ok(false)
                 }
-                Ok(Method::BasicAck { delivery_tag, multiple }) => {
-                    shared.engine.answer(id, delivery_tag, multiple, Verdict::Ack).map(|()| false)
-                }
+                Ok(Method::BasicAck {
+                    delivery_tag,
+                    multiple,
+                }) => shared
+                    .engine
+                    .answer(id, delivery_tag, multiple, Verdict::Ack)
+                    .map(|()| false),
                 Ok(method) => return self.on_channel_method(frame.channel, id, method),
                 Err(error) => {
                     self.fail_to_decode(error, frame.payload);
                     Ok(false)
                 }
             },
-            (FrameKind::Header, Content::AwaitingHeader) => match ContentHeader::decode(frame.payload) {
-                Ok(ContentHeader { class_id: BASIC_CLASS, body_size, properties }) => {
-                    channel.draft.add_properties(properties);
-                    channel.content = Content::AwaitingBody { remaining: body_size };
-                    shared.engine.check_message_size(body_size).map(|()| body_size == 0)
+            (FrameKind::Header, Content::AwaitingHeader) => {
+                match ContentHeader::decode(frame.payload) {
+                    Ok(ContentHeader {
+                        class_id: BASIC_CLASS,
+                        body_size,
+                        properties,
+                    }) => {
+                        channel.draft.add_properties(properties);
+                        channel.content = Content::AwaitingBody {
+                            remaining: body_size,
+                        };
+                        shared
+                            .engine
+                            .check_message_size(body_size)
+                            .map(|()| body_size == 0)
+                    }
+                    Ok(ContentHeader { class_id, .. }) => Err(unexpected(format!(
+                        "expected content header for class 60, got one for class {class_id} instead"
+                    ))),
+                    Err(error) => Err(Refusal::new(
+                        ReplyCode::FrameError,
+                        format!("malformed content header: {error}"),
+                    )),
                 }
-                Ok(ContentHeader { class_id, .. }) => {
-                    Err(unexpected(format!("expected content header for class 60, got one for class {class_id} instead")))
+            }
+            (FrameKind::Body, Content::AwaitingBody { remaining }) => {
+                match remaining.checked_sub(frame.payload.len() as u64) {
+                    // Many half-sent messages must not be able to outgrow the memory limit.
+                    Some(1..) if shared.alarm.is_some() => return self.block(),
+                    Some(remaining) => {
+                        channel.draft.add_body(frame.payload);
+                        channel.content = Content::AwaitingBody { remaining };
+                        Ok(remaining == 0)
+                    }
+                    None => Err(unexpected(
+                        "the body is longer than its content header said",
+                    )),
                 }
-                Err(error) => Err(Refusal::new(ReplyCode::FrameError, format!("malformed content header: {error}"))),
-            },
-            (FrameKind::Body, Content::AwaitingBody { remaining }) => match remaining.checked_sub(frame.payload.len() as u64) {
-                // Many half-sent messages must not be able to outgrow the memory limit.
-                Some(1..) if shared.alarm.is_some() => return self.block(),
-                Some(remaining) => {
-                    channel.draft.add_body(frame.payload);
-                    channel.content = Content::AwaitingBody { remaining };
-                    Ok(remaining == 0)
-                }
-                None => Err(unexpected("the body is longer than its content header said")),
-            },
-            (_, Content::AwaitingHeader) => Err(unexpected("expected content header for class 60, got non content header frame instead")),
-            (_, Content::AwaitingBody { .. }) => Err(unexpected("expected content body, got non content body frame instead")),
+            }
+            (_, Content::AwaitingHeader) => Err(unexpected(
+                "expected content header for class 60, got non content header frame instead",
+            )),
+            (_, Content::AwaitingBody { .. }) => Err(unexpected(
+                "expected content body, got non content body frame instead",
+            )),
             (_, Content::None) => {
-                self.fail(unexpected("expected method frame, got non method frame instead"), NO_METHOD);
+                self.fail(
+                    unexpected("expected method frame, got non method frame instead"),
+                    NO_METHOD,
+                );
                 Ok(false)
             }
         };
@@ -190,18 +249,38 @@ impl Session<'_> {
         };
         outcome.unwrap_or_else(|refusal| {
             let amid_content = |channel: &Channel| !matches!(channel.content, Content::None);
-            let publishing = frame.kind != FrameKind::Method || self.connection.channels.get(&frame.channel).is_some_and(amid_content);
-            self.refuse(frame.channel, refusal, if publishing { PUBLISH } else { blamed(frame.payload) });
+            let publishing = frame.kind != FrameKind::Method
+                || self
+                    .connection
+                    .channels
+                    .get(&frame.channel)
+                    .is_some_and(amid_content);
+            self.refuse(
+                frame.channel,
+                refusal,
+                if publishing {
+                    PUBLISH
+                } else {
+                    blamed(frame.payload)
+                },
+            );
             Handled::Yes
         })
     }
 
     #[inline]
     fn publish(&mut self, number: u16, id: crate::engine::ChannelId) -> Result<Handled, Refusal> {
-        let channel = self.connection.channels.get_mut(&number).expect("its content has just been completed");
+        let channel = self
+            .connection
+            .channels
+            .get_mut(&number)
+            .expect("its content has just been completed");
         channel.content = Content::None;
         let mandatory = channel.mandatory;
-        let outcome = self.shared.engine.publish(id, &mut channel.draft, mandatory);
+        let outcome = self
+            .shared
+            .engine
+            .publish(id, &mut channel.draft, mandatory);
         self.shared.spare_draft = std::mem::take(&mut channel.draft);
         Ok(match outcome? {
             Some(queue) => Handled::AndPause(Pause::Queue(queue)),
@@ -211,13 +290,21 @@ impl Session<'_> {
     }
 
     pub fn pause_if_backed_up(&self) -> Handled {
-        if self.shared.outputs.is_backed_up(self.connection.id) { Handled::AndPause(Pause::Output) } else { Handled::Yes }
+        if self.shared.outputs.is_backed_up(self.connection.id) {
+            Handled::AndPause(Pause::Output)
+        } else {
+            Handled::Yes
+        }
     }
 
     /// A publisher waits out a busy disk in silence, and is told of an alarm.
     #[cold]
     fn block(&mut self) -> Handled {
-        if let Some(reason) = self.shared.alarm.filter(|_| self.connection.wants_blocked && !self.connection.told_blocked) {
+        if let Some(reason) = self
+            .shared
+            .alarm
+            .filter(|_| self.connection.wants_blocked && !self.connection.told_blocked)
+        {
             self.connection.told_blocked = true;
             self.send(0, &Method::ConnectionBlocked { reason });
         }
@@ -247,13 +334,25 @@ impl Session<'_> {
         let closing = self.connection.channels.contains_key(&number);
         match (method, &self.connection.phase) {
             (Some(method), _) if number == 0 => self.on_connection_method(method),
-            (Some(Method::ChannelCloseOk {}), _) if closing => drop(self.connection.channels.remove(&number)),
+            (Some(Method::ChannelCloseOk {}), _) if closing => {
+                drop(self.connection.channels.remove(&number))
+            }
             // Both sides closed it at once. The client's close-ok is still to come.
-            (Some(Method::ChannelClose { .. }), _) if closing => self.send(number, &Method::ChannelCloseOk {}),
+            (Some(Method::ChannelClose { .. }), _) if closing => {
+                self.send(number, &Method::ChannelCloseOk {})
+            }
             (_, Phase::Open { .. }) if closing => {}
-            (Some(method), &Phase::Open { client, .. }) => self.on_unopened_channel(client, number, &method),
-            (None, _) if number == 0 => self.fail(unexpected(format!("type {} on channel 0", frame.kind as u8)), NO_METHOD),
-            _ => self.fail(unexpected("expected method frame, got non method frame instead"), NO_METHOD),
+            (Some(method), &Phase::Open { client, .. }) => {
+                self.on_unopened_channel(client, number, &method)
+            }
+            (None, _) if number == 0 => self.fail(
+                unexpected(format!("type {} on channel 0", frame.kind as u8)),
+                NO_METHOD,
+            ),
+            _ => self.fail(
+                unexpected("expected method frame, got non method frame instead"),
+                NO_METHOD,
+            ),
         }
     }
 }

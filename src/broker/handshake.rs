@@ -38,7 +38,10 @@ fn credentials(mechanism: &str, response: &[u8]) -> Option<(String, Vec<u8>)> {
         }
         "AMQPLAIN" => {
             let table = RawTable::parse(response).ok()?.to_table();
-            (table.get("LOGIN")?.as_bytes()?.to_vec(), table.get("PASSWORD")?.as_bytes()?.to_vec())
+            (
+                table.get("LOGIN")?.as_bytes()?.to_vec(),
+                table.get("PASSWORD")?.as_bytes()?.to_vec(),
+            )
         }
         _ => return None,
     };
@@ -52,7 +55,10 @@ impl Session<'_> {
             self.output().bytes().extend_from_slice(PROTOCOL_HEADER);
             return self.hang_up("it does not speak AMQP 0-9-1");
         }
-        let capabilities = CAPABILITIES.into_iter().map(|name| (name, Value::Bool(true))).collect();
+        let capabilities = CAPABILITIES
+            .into_iter()
+            .map(|name| (name, Value::Bool(true)))
+            .collect();
         let server_properties = Table::from_iter([
             ("capabilities", Value::Table(capabilities)),
             ("cluster_name", "warren".into()),
@@ -62,7 +68,16 @@ impl Session<'_> {
             ("warren_version", env!("CARGO_PKG_VERSION").into()),
         ]);
         let (mechanisms, locales) = (b"PLAIN AMQPLAIN".into(), b"en_US".into());
-        self.send(0, &Method::ConnectionStart { version_major: 0, version_minor: 9, server_properties, mechanisms, locales });
+        self.send(
+            0,
+            &Method::ConnectionStart {
+                version_major: 0,
+                version_minor: 9,
+                server_properties,
+                mechanisms,
+                locales,
+            },
+        );
         self.connection.phase = Phase::AwaitingLogin;
     }
 
@@ -78,27 +93,58 @@ impl Session<'_> {
             }
             (Phase::Closing, Method::ConnectionCloseOk {}) => self.end(Phase::Finished, None),
             (Phase::Closing, _) => {}
-            (Phase::AwaitingLogin, Method::ConnectionStartOk { client_properties, mechanism, response, .. }) => {
+            (
+                Phase::AwaitingLogin,
+                Method::ConnectionStartOk {
+                    client_properties,
+                    mechanism,
+                    response,
+                    ..
+                },
+            ) => {
                 self.log_in(client_properties, mechanism, &response);
             }
-            (Phase::AwaitingTune, Method::ConnectionTuneOk { channel_max, frame_max, heartbeat }) => {
+            (
+                Phase::AwaitingTune,
+                Method::ConnectionTuneOk {
+                    channel_max,
+                    frame_max,
+                    heartbeat,
+                },
+            ) => {
                 self.tune(channel_max, frame_max, heartbeat);
             }
             (Phase::AwaitingOpen, Method::ConnectionOpen { vhost, .. }) => self.open(vhost, ids),
             // Only token-based logins have a secret to renew; RabbitMQ accepts it for the others too.
-            (Phase::Open { .. }, Method::ConnectionUpdateSecret { .. }) => self.send(0, &Method::ConnectionUpdateSecretOk {}),
+            (Phase::Open { .. }, Method::ConnectionUpdateSecret { .. }) => {
+                self.send(0, &Method::ConnectionUpdateSecretOk {})
+            }
             (Phase::Open { .. }, _) => {
-                self.fail(Refusal::new(ReplyCode::ChannelError, "unexpected method in connection state running"), ids);
+                self.fail(
+                    Refusal::new(
+                        ReplyCode::ChannelError,
+                        "unexpected method in connection state running",
+                    ),
+                    ids,
+                );
             }
             (_, method) => {
-                self.fail(Refusal::new(ReplyCode::CommandInvalid, format!("{} is out of place in the handshake", method.name())), ids);
+                self.fail(
+                    Refusal::new(
+                        ReplyCode::CommandInvalid,
+                        format!("{} is out of place in the handshake", method.name()),
+                    ),
+                    ids,
+                );
             }
         }
     }
 
     fn log_in(&mut self, properties: Table, mechanism: &str, response: &[u8]) {
         let Some((user, password)) = credentials(mechanism, response) else {
-            return self.hang_up(&format!("the login with mechanism '{mechanism}' cannot be read"));
+            return self.hang_up(&format!(
+                "the login with mechanism '{mechanism}' cannot be read"
+            ));
         };
         self.connection.user = Some(user.as_str().into());
         let loopback = self.connection.info.peer.loopback;
@@ -108,37 +154,58 @@ impl Session<'_> {
                 return self.hang_up(&why);
             }
             self.note(true, format_args!("{why}"));
-            let text = format!("Login was refused using authentication mechanism {mechanism}. For details see the broker logfile.");
+            let text = format!(
+                "Login was refused using authentication mechanism {mechanism}. For details see the broker logfile."
+            );
             return self.fail(Refusal::new(ReplyCode::AccessRefused, text), (0, 0));
         }
         self.output().wants_cancels = has_capability(&properties, "consumer_cancel_notify");
         self.connection.wants_blocked = has_capability(&properties, "connection.blocked");
-        (self.connection.info.properties, self.connection.info.mechanism) = (properties, mechanism.into());
+        (
+            self.connection.info.properties,
+            self.connection.info.mechanism,
+        ) = (properties, mechanism.into());
         self.connection.phase = Phase::AwaitingTune;
-        self.send(0, &Method::ConnectionTune { channel_max: CHANNEL_MAX, frame_max: FRAME_MAX, heartbeat: HEARTBEAT_SECONDS });
+        self.send(
+            0,
+            &Method::ConnectionTune {
+                channel_max: CHANNEL_MAX,
+                frame_max: FRAME_MAX,
+                heartbeat: HEARTBEAT_SECONDS,
+            },
+        );
     }
 
     fn tune(&mut self, channel_max: u16, frame_max: u32, heartbeat: u16) {
         if !(FRAME_MIN..=FRAME_MAX).contains(&frame_max) {
-            return self.hang_up(&format!("frame_max is {frame_max}, and must be from {FRAME_MIN} to {FRAME_MAX}"));
+            return self.hang_up(&format!(
+                "frame_max is {frame_max}, and must be from {FRAME_MIN} to {FRAME_MAX}"
+            ));
         }
         if !(1..=CHANNEL_MAX).contains(&channel_max) {
-            return self.hang_up(&format!("channel_max is {channel_max}, and must be from 1 to {CHANNEL_MAX}"));
+            return self.hang_up(&format!(
+                "channel_max is {channel_max}, and must be from 1 to {CHANNEL_MAX}"
+            ));
         }
         self.output().frame_max = frame_max as usize;
         let info = &mut self.connection.info;
-        (info.channel_max, info.frame_max, info.heartbeat_seconds) = (channel_max, frame_max, heartbeat);
+        (info.channel_max, info.frame_max, info.heartbeat_seconds) =
+            (channel_max, frame_max, heartbeat);
         self.connection.phase = Phase::AwaitingOpen;
     }
 
     fn open(&mut self, vhost: &str, ids: (u16, u16)) {
         let engine = &mut self.shared.engine;
-        let mut actor = match engine.actor(self.connection.user.as_deref().unwrap_or_default(), vhost) {
-            Ok(actor) => actor,
-            Err(refusal) => return self.fail(refusal, ids),
-        };
+        let mut actor =
+            match engine.actor(self.connection.user.as_deref().unwrap_or_default(), vhost) {
+                Ok(actor) => actor,
+                Err(refusal) => return self.fail(refusal, ids),
+            };
         let properties = std::mem::take(&mut self.connection.info.properties);
-        let info = crate::engine::ClientInfo { properties, ..self.connection.info.clone() };
+        let info = crate::engine::ClientInfo {
+            properties,
+            ..self.connection.info.clone()
+        };
         let client = engine.open_client(self.connection.id, &mut actor, Some(info));
         self.connection.phase = Phase::Open { client, actor };
         self.note(false, format_args!("opened vhost '{vhost}'"));

@@ -14,7 +14,9 @@ use std::collections::VecDeque;
 use foldhash::HashMap;
 
 pub use crate::engine::Config;
-use crate::engine::{ConnectionId, Draft, Engine, Event, Millis, Now, Peer, Refusal, Timers, Watch};
+use crate::engine::{
+    ConnectionId, Draft, Engine, Event, Millis, Now, Peer, Refusal, Timers, Watch,
+};
 use crate::store::{Disk, DiskCompletion, DiskRequest, StoreError};
 use crate::wire::{Method, ReplyCode};
 use connection::{Connection, Pause, Phase, Session};
@@ -70,7 +72,12 @@ impl Broker {
             spare_draft: Draft::default(),
             notes: None,
         };
-        Ok(Self { shared, connections: HashMap::default(), shortage: Shortage::default(), stopping: false })
+        Ok(Self {
+            shared,
+            connections: HashMap::default(),
+            shortage: Shortage::default(),
+            stopping: false,
+        })
     }
 
     pub fn engine(&self) -> &Engine {
@@ -100,16 +107,26 @@ impl Broker {
         self.turn(now, |broker| {
             let id = broker.shared.engine.new_connection_id();
             broker.shared.outputs.open(id);
-            broker.connections.insert(id, Connection::new(id, peer, broker.shared.now));
+            broker
+                .connections
+                .insert(id, Connection::new(id, peer, broker.shared.now));
             let stopping = broker.stopping;
-            broker.with_session(id, |session| if stopping { session.hang_up("the broker is stopping") } else { session.check_time() });
+            broker.with_session(id, |session| {
+                if stopping {
+                    session.hang_up("the broker is stopping")
+                } else {
+                    session.check_time()
+                }
+            });
             id
         })
     }
 
     /// Takes all the bytes, and keeps those that it cannot use yet.
     pub fn handle_bytes(&mut self, now: Now, from: ConnectionId, bytes: &[u8]) {
-        self.turn(now, |broker| broker.with_session(from, |session| session.receive(bytes)));
+        self.turn(now, |broker| {
+            broker.with_session(from, |session| session.receive(bytes))
+        });
     }
 
     /// The socket is gone, whichever side closed it. This is the last call for its id.
@@ -137,7 +154,9 @@ impl Broker {
 
     pub fn handle_disk(&mut self, now: Now, done: DiskCompletion) {
         self.turn(now, |broker| {
-            let Shared { engine, outputs, .. } = &mut broker.shared;
+            let Shared {
+                engine, outputs, ..
+            } = &mut broker.shared;
             engine.handle_disk(done);
             engine.send_confirms(true);
             outputs.release(|ticket| engine.is_synced(ticket));
@@ -161,14 +180,28 @@ impl Broker {
 
     /// When [`Self::handle_timeout`] is next due. It may be due already.
     pub fn poll_timeout(&self) -> Option<Millis> {
-        let Shared { engine, timers, now, resume_now, .. } = &self.shared;
-        [engine.next_timeout(), timers.next(), resume_now.then_some(*now)].into_iter().flatten().min()
+        let Shared {
+            engine,
+            timers,
+            now,
+            resume_now,
+            ..
+        } = &self.shared;
+        [
+            engine.next_timeout(),
+            timers.next(),
+            resume_now.then_some(*now),
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     pub fn poll_disk(&mut self) -> Option<DiskRequest> {
         let request = self.shared.engine.poll_disk()?;
         // Handing over a block makes room for the next.
-        self.shared.resume_now |= !self.shared.paused.is_empty() && matches!(request, DiskRequest::Change { .. });
+        self.shared.resume_now |=
+            !self.shared.paused.is_empty() && matches!(request, DiskRequest::Change { .. });
         Some(request)
     }
 
@@ -184,8 +217,18 @@ impl Broker {
     /// Says that the first `count` bytes of the output were sent, which may make room for more.
     pub fn consume_output(&mut self, now: Now, id: ConnectionId, count: usize) {
         self.turn(now, |broker| {
-            let Shared { engine, outputs, now, resume_now, .. } = &mut broker.shared;
-            let (Some(connection), Some(left)) = (broker.connections.get_mut(&id), outputs.consume(id, count)) else { return };
+            let Shared {
+                engine,
+                outputs,
+                now,
+                resume_now,
+                ..
+            } = &mut broker.shared;
+            let (Some(connection), Some(left)) =
+                (broker.connections.get_mut(&id), outputs.consume(id, count))
+            else {
+                return;
+            };
             connection.last_sent = *now;
             *resume_now |= connection.pause == Some(Pause::Output);
             if let Phase::Open { client, .. } = connection.phase {
@@ -204,7 +247,9 @@ impl Broker {
 
     /// While this is false, more input would only pile up.
     pub fn wants_bytes(&self, id: ConnectionId) -> bool {
-        self.connections.get(&id).is_some_and(|connection| connection.pause.is_none())
+        self.connections
+            .get(&id)
+            .is_some_and(|connection| connection.pause.is_none())
     }
 
     /// Why publishers are blocked, if they are.
@@ -220,7 +265,9 @@ impl Broker {
     /// Closes every connection and the store. Keep serving the disk until [`Self::is_stopped`].
     pub fn shut_down(&mut self, now: Now) {
         let text = "broker forced connection closure with reason 'shutdown'";
-        self.turn(now, |broker| broker.stop(&Refusal::new(ReplyCode::ConnectionForced, text)));
+        self.turn(now, |broker| {
+            broker.stop(&Refusal::new(ReplyCode::ConnectionForced, text))
+        });
     }
 
     pub fn is_stopped(&self) -> bool {
@@ -245,7 +292,9 @@ impl Broker {
 
     /// Settles the queues, and passes on what the engine has to say.
     fn flush(&mut self) {
-        let Shared { engine, outputs, .. } = &mut self.shared;
+        let Shared {
+            engine, outputs, ..
+        } = &mut self.shared;
         engine.run();
         engine.send_confirms(false);
         outputs.pass_on(engine.notices());
@@ -260,7 +309,10 @@ impl Broker {
     #[inline]
     fn with_session(&mut self, id: ConnectionId, work: impl FnOnce(&mut Session<'_>)) {
         if let Some(connection) = self.connections.get_mut(&id) {
-            work(&mut Session { connection, shared: &mut self.shared });
+            work(&mut Session {
+                connection,
+                shared: &mut self.shared,
+            });
         }
     }
 
@@ -285,7 +337,10 @@ impl Broker {
     }
 
     fn update_alarm(&mut self) {
-        let alarm = match (self.shortage.memory, self.engine().store().is_short_of_space()) {
+        let alarm = match (
+            self.shortage.memory,
+            self.engine().store().is_short_of_space(),
+        ) {
             (true, true) => Some("low on disk & memory"),
             (true, false) => Some("low on memory"),
             (false, true) => Some("low on disk"),
@@ -296,9 +351,15 @@ impl Broker {
         }
         self.shared.engine.set_alarm(alarm.map(String::from));
         self.shared.resume_now = true;
-        for id in self.connection_ids().into_iter().filter(|_| alarm.is_none()) {
+        for id in self
+            .connection_ids()
+            .into_iter()
+            .filter(|_| alarm.is_none())
+        {
             self.with_session(id, |session| {
-                if std::mem::take(&mut session.connection.told_blocked) && matches!(session.connection.phase, Phase::Open { .. }) {
+                if std::mem::take(&mut session.connection.told_blocked)
+                    && matches!(session.connection.phase, Phase::Open { .. })
+                {
                     session.send(0, &Method::ConnectionUnblocked {});
                 }
             });

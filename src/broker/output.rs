@@ -32,39 +32,90 @@ impl Output {
     }
 
     #[inline(always)]
-    pub fn write_message<'a>(&mut self, channel: u16, message: &'a Message, method: impl FnOnce(&'a [u8], &'a [u8]) -> Method<'a>) {
+    pub fn write_message<'a>(
+        &mut self,
+        channel: u16,
+        message: &'a Message,
+        method: impl FnOnce(&'a [u8], &'a [u8]) -> Method<'a>,
+    ) {
         let parts = message.parts();
-        self.bytes.reserve(parts.properties.len() + parts.body.len() + 1024);
+        self.bytes
+            .reserve(parts.properties.len() + parts.body.len() + 1024);
         method(parts.exchange, parts.routing_key).write_inline(channel, &mut self.bytes);
-        write_content(&mut self.bytes, channel, parts.properties, parts.body, self.frame_max);
+        write_content(
+            &mut self.bytes,
+            channel,
+            parts.properties,
+            parts.body,
+            self.frame_max,
+        );
     }
 
     #[inline]
     fn write_notice(&mut self, notice: &Notice) {
         match *notice {
-            Notice::Deliver { to, ref consumer, tag, redelivered, ref message } => {
+            Notice::Deliver {
+                to,
+                ref consumer,
+                tag,
+                redelivered,
+                ref message,
+            } => {
                 let before = self.bytes.len();
-                self.write_message(to.number, message, |exchange, routing_key| Method::BasicDeliver {
-                    consumer_tag: consumer.as_bytes(),
-                    delivery_tag: tag,
-                    redelivered,
-                    exchange,
-                    routing_key,
+                self.write_message(to.number, message, |exchange, routing_key| {
+                    Method::BasicDeliver {
+                        consumer_tag: consumer.as_bytes(),
+                        delivery_tag: tag,
+                        redelivered,
+                        exchange,
+                        routing_key,
+                    }
                 });
                 self.delivery_bytes += self.bytes.len() - before;
             }
             Notice::Return { to, ref message } => {
-                let (reply_code, reply_text) = (ReplyCode::NoRoute.number(), ReplyCode::NoRoute.name());
-                self.write_message(to.number, message, |exchange, routing_key| Method::BasicReturn { reply_code, reply_text, exchange, routing_key });
+                let (reply_code, reply_text) =
+                    (ReplyCode::NoRoute.number(), ReplyCode::NoRoute.name());
+                self.write_message(to.number, message, |exchange, routing_key| {
+                    Method::BasicReturn {
+                        reply_code,
+                        reply_text,
+                        exchange,
+                        routing_key,
+                    }
+                });
             }
-            Notice::Confirm { to, sequence: delivery_tag, multiple, ack: true } => {
-                Method::BasicAck { delivery_tag, multiple }.write(to.number, &mut self.bytes);
+            Notice::Confirm {
+                to,
+                sequence: delivery_tag,
+                multiple,
+                ack: true,
+            } => {
+                Method::BasicAck {
+                    delivery_tag,
+                    multiple,
+                }
+                .write(to.number, &mut self.bytes);
             }
-            Notice::Confirm { to, sequence: delivery_tag, multiple, ack: false } => {
-                Method::BasicNack { delivery_tag, multiple, requeue: false }.write(to.number, &mut self.bytes);
+            Notice::Confirm {
+                to,
+                sequence: delivery_tag,
+                multiple,
+                ack: false,
+            } => {
+                Method::BasicNack {
+                    delivery_tag,
+                    multiple,
+                    requeue: false,
+                }
+                .write(to.number, &mut self.bytes);
             }
             Notice::Cancelled { to, ref consumer } if self.wants_cancels => {
-                Method::BasicCancel { consumer_tag: consumer, no_wait: true }.write(to.number, &mut self.bytes);
+                Method::BasicCancel {
+                    consumer_tag: consumer,
+                    no_wait: true,
+                }
+                .write(to.number, &mut self.bytes);
             }
             _ => {}
         }
@@ -97,7 +148,9 @@ impl Outputs {
         if !output.listed {
             output.listed = true;
             self.writable.push_back(id);
-            if output.bytes.is_empty() && let Some(buffer) = self.pool.pop() {
+            if output.bytes.is_empty()
+                && let Some(buffer) = self.pool.pop()
+            {
                 output.bytes = buffer;
             }
         }
@@ -108,20 +161,31 @@ impl Outputs {
     pub fn pass_on(&mut self, notices: &mut Vec<Notice>) {
         for notice in notices.drain(..) {
             match notice {
-                Notice::Deliver { to, .. } | Notice::Return { to, .. } | Notice::Confirm { to, .. } | Notice::Cancelled { to, .. } => {
+                Notice::Deliver { to, .. }
+                | Notice::Return { to, .. }
+                | Notice::Confirm { to, .. }
+                | Notice::Cancelled { to, .. } => {
                     if let Some(output) = self.touch(to.connection) {
                         output.write_notice(&notice);
                     }
                 }
-                Notice::ChannelClosed { channel, refusal } => self.closures.push((channel.connection, Some(channel.number), refusal)),
-                Notice::ConnectionClosed { connection, refusal } => self.closures.push((connection, None, refusal)),
+                Notice::ChannelClosed { channel, refusal } => {
+                    self.closures
+                        .push((channel.connection, Some(channel.number), refusal))
+                }
+                Notice::ConnectionClosed {
+                    connection,
+                    refusal,
+                } => self.closures.push((connection, None, refusal)),
             }
         }
     }
 
     /// Whatever is written from now on waits for the sync.
     pub fn hold(&mut self, id: ConnectionId, ticket: Ticket) {
-        let Some(output) = self.by_id.get_mut(&id) else { return };
+        let Some(output) = self.by_id.get_mut(&id) else {
+            return;
+        };
         match output.holds.back() {
             Some(&(_, last)) if last >= ticket => return,
             Some(_) => {}
@@ -132,10 +196,15 @@ impl Outputs {
 
     pub fn release(&mut self, is_synced: impl Fn(Ticket) -> bool) {
         for id in std::mem::take(&mut self.holding) {
-            let Some(output) = self.by_id.get_mut(&id) else { continue };
-            let released = output.holds.partition_point(|&(_, ticket)| is_synced(ticket));
+            let Some(output) = self.by_id.get_mut(&id) else {
+                continue;
+            };
+            let released = output
+                .holds
+                .partition_point(|&(_, ticket)| is_synced(ticket));
             output.holds.drain(..released);
-            self.holding.extend((!output.holds.is_empty()).then_some(id));
+            self.holding
+                .extend((!output.holds.is_empty()).then_some(id));
             if released > 0 {
                 self.touch(id);
             }
@@ -154,7 +223,10 @@ impl Outputs {
     /// For a client that is past hope of reading it.
     pub fn discard(&mut self, id: ConnectionId) {
         if let Some(output) = self.touch(id) {
-            *output = Output { listed: true, ..Output::default() };
+            *output = Output {
+                listed: true,
+                ..Output::default()
+            };
         }
     }
 
@@ -173,17 +245,27 @@ impl Outputs {
 
     pub fn sendable(&self, id: ConnectionId) -> &[u8] {
         self.by_id.get(&id).map_or(&[], |output| {
-            &output.bytes[output.sent..output.holds.front().map_or(output.bytes.len(), |&(offset, _)| offset)]
+            &output.bytes[output.sent
+                ..output
+                    .holds
+                    .front()
+                    .map_or(output.bytes.len(), |&(offset, _)| offset)]
         })
     }
 
     pub fn is_empty(&self, id: ConnectionId) -> bool {
-        self.by_id.get(&id).is_none_or(|output| output.bytes.is_empty())
+        self.by_id
+            .get(&id)
+            .is_none_or(|output| output.bytes.is_empty())
     }
 
     pub fn is_backed_up(&self, id: ConnectionId) -> bool {
-        let unread = |output: &Output| (output.bytes.len() - output.sent).saturating_sub(output.delivery_bytes);
-        self.by_id.get(&id).is_some_and(|output| unread(output) > MAX_UNREAD_REPLY_BYTES)
+        let unread = |output: &Output| {
+            (output.bytes.len() - output.sent).saturating_sub(output.delivery_bytes)
+        };
+        self.by_id
+            .get(&id)
+            .is_some_and(|output| unread(output) > MAX_UNREAD_REPLY_BYTES)
     }
 
     /// Gives how much is left.
@@ -195,11 +277,22 @@ impl Outputs {
         if output.sent >= left {
             let sent = std::mem::take(&mut output.sent);
             output.bytes.drain(..sent);
-            output.holds.iter_mut().for_each(|(offset, _)| *offset -= sent);
+            output
+                .holds
+                .iter_mut()
+                .for_each(|(offset, _)| *offset -= sent);
         }
         if left == 0 && output.bytes.capacity() > OWN_BUFFER_BYTES {
             let buffer = std::mem::take(&mut output.bytes);
-            if self.pool.len() < 64 && self.pool.iter().chain([&buffer]).map(Vec::capacity).sum::<usize>() <= POOL_BYTES {
+            if self.pool.len() < 64
+                && self
+                    .pool
+                    .iter()
+                    .chain([&buffer])
+                    .map(Vec::capacity)
+                    .sum::<usize>()
+                    <= POOL_BYTES
+            {
                 self.pool.push(buffer);
             }
         }

@@ -4,6 +4,7 @@ mod amqp_url;
 mod bench;
 mod equiv;
 mod r#match;
+mod serve;
 
 use std::process::ExitCode;
 
@@ -18,6 +19,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run the broker
+    Serve(serve::Args),
     Bench(bench::Args),
     /// Explain word by word whether a topic pattern matches a key (exit 0) or not (exit 1)
     Match(r#match::Args),
@@ -28,6 +31,7 @@ enum Command {
 /// Runs the command line. Exit code 1 is a subcommand's "no"; 2 means it could not do its job.
 pub fn main() -> ExitCode {
     let outcome: anyhow::Result<ExitCode> = match Cli::parse().command {
+        Some(Command::Serve(args)) => serve::run(args),
         Some(Command::Bench(args)) => bench::run(args),
         Some(Command::Match(args)) => Ok(r#match::run(&args)),
         Some(Command::Equiv(args)) => equiv::run(&args),

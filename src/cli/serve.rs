@@ -15,7 +15,12 @@ use crate::server::{Options, Server};
 #[derive(clap::Args)]
 pub struct Args {
     /// The address to listen on; 0.0.0.0 lets other machines in
-    #[arg(long, env = "WARREN_BIND", default_value = "127.0.0.1", value_name = "ADDR")]
+    #[arg(
+        long,
+        env = "WARREN_BIND",
+        default_value = "127.0.0.1",
+        value_name = "ADDR"
+    )]
     bind: IpAddr,
     /// The port for AMQP; 0 takes a free one
     #[arg(long, env = "WARREN_PORT", default_value_t = 5672)]
@@ -26,16 +31,36 @@ pub struct Args {
     #[arg(long, env = "WARREN_MEMORY_LIMIT", value_name = "SIZE")]
     memory_limit: Option<ByteSize>,
     /// Block publishers below this much free disk
-    #[arg(long, env = "WARREN_DISK_FREE_LIMIT", default_value = "50MB", value_name = "SIZE")]
+    #[arg(
+        long,
+        env = "WARREN_DISK_FREE_LIMIT",
+        default_value = "50MB",
+        value_name = "SIZE"
+    )]
     disk_free_limit: ByteSize,
     /// Refuse larger message bodies; at most 512MiB
-    #[arg(long, env = "WARREN_MAX_MESSAGE_SIZE", default_value = "16MiB", value_name = "SIZE")]
+    #[arg(
+        long,
+        env = "WARREN_MAX_MESSAGE_SIZE",
+        default_value = "16MiB",
+        value_name = "SIZE"
+    )]
     max_message_size: ByteSize,
     /// Close a channel that leaves a delivery unacked for this many milliseconds
-    #[arg(long, env = "WARREN_CONSUMER_TIMEOUT", default_value_t = 1_800_000, value_name = "MS")]
+    #[arg(
+        long,
+        env = "WARREN_CONSUMER_TIMEOUT",
+        default_value_t = 1_800_000,
+        value_name = "MS"
+    )]
     consumer_timeout: u64,
     /// error, warn, info, or debug for a line about every connection
-    #[arg(long, env = "WARREN_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
+    #[arg(
+        long,
+        env = "WARREN_LOG_LEVEL",
+        default_value = "info",
+        value_name = "LEVEL"
+    )]
     log_level: tracing::Level,
 }
 
@@ -49,16 +74,32 @@ pub struct DataDir {
 impl DataDir {
     pub fn path(&self) -> anyhow::Result<PathBuf> {
         let default = || Some(dirs::data_local_dir()?.join("warren"));
-        self.data_dir.clone().or_else(default).context("this user has no data folder: give one with --data-dir")
+        self.data_dir
+            .clone()
+            .or_else(default)
+            .context("this user has no data folder: give one with --data-dir")
     }
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::ensure!(args.max_message_size <= ByteSize::mib(512), "--max-message-size is at most 512MiB");
-    tracing_subscriber::fmt().with_max_level(args.log_level).with_target(false).with_writer(std::io::stderr).init();
+    anyhow::ensure!(
+        args.max_message_size <= ByteSize::mib(512),
+        "--max-message-size is at most 512MiB"
+    );
+    tracing_subscriber::fmt()
+        .with_max_level(args.log_level)
+        .with_target(false)
+        .with_writer(std::io::stderr)
+        .init();
     // The usual soft limit allows only about a thousand clients.
     let most = getrlimit(Resource::Nofile).maximum;
-    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }) {
+    if let Err(error) = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: most,
+            maximum: most,
+        },
+    ) {
         tracing::debug!("cannot raise the limit on open files: {error}");
     }
 

@@ -20,14 +20,24 @@ pub(crate) enum Verdict {
 
 impl Verdict {
     pub fn refusing(requeue: bool) -> Self {
-        if requeue { Self::Requeue(RequeueCause::Rejected) } else { Self::Reject }
+        if requeue {
+            Self::Requeue(RequeueCause::Rejected)
+        } else {
+            Self::Reject
+        }
     }
 }
 
 impl Engine {
     /// With `multiple`, every delivery up to the tag; tag 0 then means all of them.
     #[inline]
-    pub(crate) fn answer(&mut self, id: ChannelId, tag: u64, multiple: bool, verdict: Verdict) -> Result<(), Refusal> {
+    pub(crate) fn answer(
+        &mut self,
+        id: ChannelId,
+        tag: u64,
+        multiple: bool,
+        verdict: Verdict,
+    ) -> Result<(), Refusal> {
         let unknown = || Refusal::precondition(format!("unknown delivery tag {tag}"));
         let unacked = &mut self.channels[id].unacked;
         if !multiple {
@@ -38,7 +48,11 @@ impl Engine {
         if tag != 0 && !unacked.contains(tag) {
             return Err(unknown());
         }
-        while let Some(delivery) = self.channels[id].unacked.pop_up_to(if tag == 0 { u64::MAX } else { tag }) {
+        while let Some(delivery) =
+            self.channels[id]
+                .unacked
+                .pop_up_to(if tag == 0 { u64::MAX } else { tag })
+        {
             self.answer_one(id, delivery, verdict);
         }
         Ok(())
@@ -59,19 +73,36 @@ impl Engine {
     }
 
     #[inline]
-    pub(super) fn apply_verdict(&mut self, channel: ChannelId, delivery: Delivery, verdict: Verdict) {
-        let by = ConsumerRef { channel, index: delivery.holder() };
+    pub(super) fn apply_verdict(
+        &mut self,
+        channel: ChannelId,
+        delivery: Delivery,
+        verdict: Verdict,
+    ) {
+        let by = ConsumerRef {
+            channel,
+            index: delivery.holder(),
+        };
         let id = self.consumer(by).queue;
         if let Some(queue) = self.queues.get_mut(id).filter(|queue| !queue.deleted) {
             let (lane, seq) = (delivery.lane(), delivery.seq());
-            let slot = Slot { lane, seq, list: queue.list_of(lane).expect("a lane stays as long as its queue") };
+            let slot = Slot {
+                lane,
+                seq,
+                list: queue
+                    .list_of(lane)
+                    .expect("a lane stays as long as its queue"),
+            };
             if verdict == Verdict::Ack {
                 let entry = self.store.remove(slot.list, seq);
                 queue.unacked -= Amount::one(entry.size);
                 queue.counts.acked += 1;
                 if let Some(message) = self.watcher.leave(id, &entry) {
                     let (vhost, copy) = (self.queues[id].vhost, self.queued(id, seq, message));
-                    self.report(vhost, |engine| EventKind::Acked { copy, by: engine.receiver(by) });
+                    self.report(vhost, |engine| EventKind::Acked {
+                        copy,
+                        by: engine.receiver(by),
+                    });
                 }
             } else {
                 self.refuse(id, slot, by, verdict);
@@ -86,17 +117,32 @@ impl Engine {
         let queue = &mut self.queues[id];
         queue.unacked -= Amount::one(size);
         let Verdict::Requeue(cause) = verdict else {
-            return self.kill(id, slot, Death::Rejected { by: self.receiver(by) });
+            return self.kill(
+                id,
+                slot,
+                Death::Rejected {
+                    by: self.receiver(by),
+                },
+            );
         };
-        if let Some(limit) = queue.settings.delivery_limit.filter(|&limit| stamp.deliveries() > limit) {
+        if let Some(limit) = queue
+            .settings
+            .delivery_limit
+            .filter(|&limit| stamp.deliveries() > limit)
+        {
             return self.kill(id, slot, Death::DeliveryLimit { limit });
         }
         if stamp.deliveries() == 0 {
-            self.store.restamp(slot.list, slot.seq, stamp.delivered_again().0);
+            self.store
+                .restamp(slot.list, slot.seq, stamp.delivered_again().0);
         }
         queue.put_back(slot, size);
         queue.trim_first = !queue.is_quorum();
-        self.report_copy(id, slot, |engine, copy| EventKind::Requeued { copy, by: engine.receiver(by), cause });
+        self.report_copy(id, slot, |engine, copy| EventKind::Requeued {
+            copy,
+            by: engine.receiver(by),
+            cause,
+        });
         self.schedule(id);
     }
 
@@ -125,22 +171,36 @@ impl Engine {
     pub(super) fn check_ack_timeout(&mut self, id: ChannelId) {
         let channel = &mut self.channels[id];
         channel.ack_timer = None;
-        if channel.transaction.as_ref().is_none_or(|transaction| transaction.answers.is_empty()) {
-            let oldest = channel.unacked.oldest().map_or(u64::MAX, |(delivery, _)| delivery.tag());
+        if channel
+            .transaction
+            .as_ref()
+            .is_none_or(|transaction| transaction.answers.is_empty())
+        {
+            let oldest = channel
+                .unacked
+                .oldest()
+                .map_or(u64::MAX, |(delivery, _)| delivery.tag());
             channel.unacked.forget_times_before(oldest);
         }
-        let Some((oldest, delivered_at)) = channel.unacked.oldest() else { return };
+        let Some((oldest, delivered_at)) = channel.unacked.oldest() else {
+            return;
+        };
         let timeout = channel.consumers[oldest.holder().into()].ack_timeout;
         let timeout_at = delivered_at.saturating_add(timeout);
         if timeout_at > self.now.monotonic {
-            return self.timers.arm(&mut channel.ack_timer, timeout_at, Timer::AckTimeout(id));
+            return self
+                .timers
+                .arm(&mut channel.ack_timer, timeout_at, Timer::AckTimeout(id));
         }
         let refusal = Refusal::precondition(format!(
             "delivery acknowledgement on channel {} timed out. Timeout value used: {timeout} ms. This timeout \
              value can be configured, see consumers doc guide to learn more",
             channel.at.number
         ));
-        self.notices.push(Notice::ChannelClosed { channel: channel.at, refusal: refusal.clone() });
+        self.notices.push(Notice::ChannelClosed {
+            channel: channel.at,
+            refusal: refusal.clone(),
+        });
         self.close_channel(id, Some(refusal));
     }
 }

@@ -32,34 +32,55 @@ impl Engine {
 
     pub(super) fn add_vhost(&mut self, spec: VhostSpec) {
         let name: Name = spec.name.as_str().into();
-        let id = self.vhosts.insert(Vhost { name: name.clone(), spec, ..Vhost::default() });
+        let id = self.vhosts.insert(Vhost {
+            name: name.clone(),
+            spec,
+            ..Vhost::default()
+        });
         for (exchange, kind) in BUILT_IN_EXCHANGES {
-            self.add_exchange(id, ExchangeSpec {
-                vhost: name.to_string(),
-                name: exchange.into(),
-                kind,
-                durable: true,
-                auto_delete: false,
-                internal: exchange == "amq.rabbitmq.trace",
-                arguments: Table::default(),
-            });
+            self.add_exchange(
+                id,
+                ExchangeSpec {
+                    vhost: name.to_string(),
+                    name: exchange.into(),
+                    kind,
+                    durable: true,
+                    auto_delete: false,
+                    internal: exchange == "amq.rabbitmq.trace",
+                    arguments: Table::default(),
+                },
+            );
         }
         self.vhost_names.insert(name, id);
     }
 
     /// Closes its connections, and deletes everything in it.
     pub fn delete_vhost(&mut self, name: &str) -> bool {
-        let Some(id) = self.vhost_names.remove(name) else { return false };
-        self.force_close(|actor| actor.vhost == id, &format!("vhost '{name}' is deleted"));
+        let Some(id) = self.vhost_names.remove(name) else {
+            return false;
+        };
+        self.force_close(
+            |actor| actor.vhost == id,
+            &format!("vhost '{name}' is deleted"),
+        );
         let (queues, exchanges) = self.contents_of(id);
         for queue in queues {
             self.remove_queue(queue, DeleteCause::VhostDeleted);
             self.free_queue(queue);
         }
         self.remove_exchanges(exchanges, DeleteCause::VhostDeleted);
-        let vhost = self.vhosts.remove(id).expect("a name is removed with its vhost");
-        vhost.policies.iter().for_each(|policy| self.forget(Stored::Policy(policy)));
-        vhost.permissions.values().for_each(|permission| self.forget(Stored::Permission(&permission.spec)));
+        let vhost = self
+            .vhosts
+            .remove(id)
+            .expect("a name is removed with its vhost");
+        vhost
+            .policies
+            .iter()
+            .for_each(|policy| self.forget(Stored::Policy(policy)));
+        vhost
+            .permissions
+            .values()
+            .for_each(|permission| self.forget(Stored::Permission(&permission.spec)));
         self.forget(Stored::Vhost(&vhost.spec));
         true
     }
@@ -67,8 +88,10 @@ impl Engine {
     /// Sorted, because hash order must not reach any output.
     fn contents_of(&self, id: VhostId) -> (Vec<super::QueueId>, Vec<super::ExchangeId>) {
         let vhost = &self.vhosts[id];
-        let (mut queues, mut exchanges): (Vec<_>, Vec<_>) =
-            (vhost.queues.values().copied().collect(), vhost.exchanges.values().copied().collect());
+        let (mut queues, mut exchanges): (Vec<_>, Vec<_>) = (
+            vhost.queues.values().copied().collect(),
+            vhost.exchanges.values().copied().collect(),
+        );
         queues.sort();
         exchanges.sort();
         (queues, exchanges)
@@ -82,8 +105,13 @@ impl Engine {
 
     /// Closes the user's connections, and takes away the user's permissions.
     pub fn delete_user(&mut self, name: &str) -> bool {
-        let Some(user) = self.users.remove(name) else { return false };
-        self.force_close(|actor| actor.user.as_deref() == Some(name), &format!("user '{name}' is deleted"));
+        let Some(user) = self.users.remove(name) else {
+            return false;
+        };
+        self.force_close(
+            |actor| actor.user.as_deref() == Some(name),
+            &format!("user '{name}' is deleted"),
+        );
         for vhost in self.vhost_names.keys().cloned().collect::<Vec<_>>() {
             self.delete_permission(name, &vhost);
         }
@@ -94,25 +122,39 @@ impl Engine {
     pub fn put_permission(&mut self, spec: PermissionSpec) -> Result<bool, Refusal> {
         let Actor { vhost, .. } = self.operator(&spec.vhost)?;
         if !self.users.contains_key(&spec.user) {
-            return Err(Refusal::precondition(format!("user {} not found", spec.user)));
+            return Err(Refusal::precondition(format!(
+                "user {} not found",
+                spec.user
+            )));
         }
         let permission = Permission::new(spec)?;
         self.save(Stored::Permission(&permission.spec));
         self.access_epoch += 1;
-        Ok(self.vhosts[vhost].permissions.insert(permission.spec.user.clone(), permission).is_none())
+        Ok(self.vhosts[vhost]
+            .permissions
+            .insert(permission.spec.user.clone(), permission)
+            .is_none())
     }
 
     pub fn delete_permission(&mut self, user: &str, vhost: &str) -> bool {
-        let removed = self.vhost_names.get(vhost).and_then(|&id| self.vhosts[id].permissions.remove(user));
+        let removed = self
+            .vhost_names
+            .get(vhost)
+            .and_then(|&id| self.vhosts[id].permissions.remove(user));
         self.access_epoch += 1;
-        removed.inspect(|permission| self.forget(Stored::Permission(&permission.spec))).is_some()
+        removed
+            .inspect(|permission| self.forget(Stored::Permission(&permission.spec)))
+            .is_some()
     }
 
     pub fn put_policy(&mut self, spec: PolicySpec) -> Result<bool, Refusal> {
         let Actor { vhost, .. } = self.operator(&spec.vhost)?;
         spec.validate()?;
         self.save(Stored::Policy(&spec));
-        self.report(vhost, |_| EventKind::PolicyChanged { policy: spec.name.as_str().into(), removed: false });
+        self.report(vhost, |_| EventKind::PolicyChanged {
+            policy: spec.name.as_str().into(),
+            removed: false,
+        });
         let policies = &mut self.vhosts[vhost].policies;
         let replaced = policies.remove(&spec.name).is_some();
         policies.insert(spec);
@@ -121,27 +163,54 @@ impl Engine {
     }
 
     pub fn delete_policy(&mut self, vhost: &str, name: &str) -> bool {
-        let Some(&vhost) = self.vhost_names.get(vhost) else { return false };
-        let Some(spec) = self.vhosts[vhost].policies.remove(name) else { return false };
+        let Some(&vhost) = self.vhost_names.get(vhost) else {
+            return false;
+        };
+        let Some(spec) = self.vhosts[vhost].policies.remove(name) else {
+            return false;
+        };
         self.forget(Stored::Policy(&spec));
-        self.report(vhost, |_| EventKind::PolicyChanged { policy: name.into(), removed: true });
+        self.report(vhost, |_| EventKind::PolicyChanged {
+            policy: name.into(),
+            removed: true,
+        });
         self.apply_policies(vhost);
         true
     }
 
     pub(super) fn apply_policies(&mut self, vhost: VhostId) {
         let (queues, exchanges) = self.contents_of(vhost);
-        exchanges.into_iter().for_each(|id| self.apply_exchange_policy(id));
-        queues.into_iter().for_each(|id| self.apply_queue_policy(id));
+        exchanges
+            .into_iter()
+            .for_each(|id| self.apply_exchange_policy(id));
+        queues
+            .into_iter()
+            .for_each(|id| self.apply_queue_policy(id));
     }
 
     /// Applies the definitions in order, up to the first that is refused.
     pub fn import(&mut self, definitions: &Definitions) -> Result<(), Refusal> {
-        let Definitions { vhosts, users, permissions, policies, exchanges, queues, bindings } = definitions.clone();
-        vhosts.into_iter().try_for_each(|spec| self.put_vhost(spec).map(drop))?;
-        users.into_iter().try_for_each(|spec| self.put_user(spec).map(drop))?;
-        permissions.into_iter().try_for_each(|spec| self.put_permission(spec).map(drop))?;
-        policies.into_iter().try_for_each(|spec| self.put_policy(spec).map(drop))?;
+        let Definitions {
+            vhosts,
+            users,
+            permissions,
+            policies,
+            exchanges,
+            queues,
+            bindings,
+        } = definitions.clone();
+        vhosts
+            .into_iter()
+            .try_for_each(|spec| self.put_vhost(spec).map(drop))?;
+        users
+            .into_iter()
+            .try_for_each(|spec| self.put_user(spec).map(drop))?;
+        permissions
+            .into_iter()
+            .try_for_each(|spec| self.put_permission(spec).map(drop))?;
+        policies
+            .into_iter()
+            .try_for_each(|spec| self.put_policy(spec).map(drop))?;
         for spec in exchanges {
             self.declare_exchange(&self.operator(&spec.vhost)?, spec)?;
         }

@@ -2,7 +2,7 @@
 
 use super::headers::{Mode, same_value};
 use super::refusal::{Refusal, Resource};
-use super::spec::{BindingSpec, ExchangeKind, ExchangeSpec, DestinationKind, QueueSpec, QueueType};
+use super::spec::{BindingSpec, DestinationKind, ExchangeKind, ExchangeSpec, QueueSpec, QueueType};
 use crate::wire::{ReplyCode, Table, Value};
 
 /// Ten years, which is RabbitMQ's limit.
@@ -27,7 +27,10 @@ pub(super) enum Rule {
 
 pub(super) type Row = (&'static str, Rule, &'static [QueueType]);
 
-pub(super) const OVERFLOW: Rule = Rule::OneOf(&["drop-head", "reject-publish", "reject-publish-dlx"], "invalid_overflow");
+pub(super) const OVERFLOW: Rule = Rule::OneOf(
+    &["drop-head", "reject-publish", "reject-publish-dlx"],
+    "invalid_overflow",
+);
 const LOCATORS: [&str; 4] = ["client-local", "balanced", "random", "least-leaders"];
 pub(super) const BOTH: &[QueueType] = QueueType::ALL;
 pub(super) const CLASSIC: &[QueueType] = &[QueueType::Classic];
@@ -40,20 +43,36 @@ const ARGUMENTS: [Row; 22] = [
     ("x-message-ttl", Rule::Ttl, BOTH),
     ("x-dead-letter-exchange", Rule::Text, BOTH),
     ("x-dead-letter-routing-key", Rule::Text, BOTH),
-    ("x-dead-letter-strategy", Rule::OneOf(&["at-most-once", "at-least-once"], "invalid_dlx_strategy"), QUORUM),
+    (
+        "x-dead-letter-strategy",
+        Rule::OneOf(&["at-most-once", "at-least-once"], "invalid_dlx_strategy"),
+        QUORUM,
+    ),
     ("x-max-length", Rule::Count, BOTH),
     ("x-max-length-bytes", Rule::Count, BOTH),
     ("x-max-in-memory-length", Rule::Count, QUORUM),
     ("x-max-in-memory-bytes", Rule::Count, QUORUM),
     ("x-max-priority", Rule::Priority, CLASSIC),
     ("x-overflow", OVERFLOW, BOTH),
-    ("x-queue-mode", Rule::OneOf(&["default", "lazy"], "\"unsupported queue mode '{}'\""), CLASSIC),
+    (
+        "x-queue-mode",
+        Rule::OneOf(&["default", "lazy"], "\"unsupported queue mode '{}'\""),
+        CLASSIC,
+    ),
     ("x-queue-version", Rule::Version, CLASSIC),
     ("x-single-active-consumer", Rule::Flag, BOTH),
-    ("x-queue-type", Rule::OneOf(&["classic", "quorum"], "\"unsupported queue type '{}'\""), BOTH),
+    (
+        "x-queue-type",
+        Rule::OneOf(&["classic", "quorum"], "\"unsupported queue type '{}'\""),
+        BOTH,
+    ),
     ("x-quorum-initial-group-size", Rule::Positive, QUORUM),
     ("x-delivery-limit", Rule::Unchecked, QUORUM),
-    ("x-queue-leader-locator", Rule::OneOf(&LOCATORS, "invalid_queue_locator_arg"), BOTH),
+    (
+        "x-queue-leader-locator",
+        Rule::OneOf(&LOCATORS, "invalid_queue_locator_arg"),
+        BOTH,
+    ),
     ("x-max-age", Rule::Unchecked, STREAM),
     ("x-stream-max-segment-size-bytes", Rule::Unchecked, STREAM),
     ("x-initial-cluster-size", Rule::Unchecked, STREAM),
@@ -89,11 +108,15 @@ impl Rule {
     pub fn check(self, value: &Value) -> Result<(), String> {
         let unacceptable = || format!("{{unacceptable_type,{}}}", value.type_name());
         let integer = || {
-            value.as_integer().ok_or_else(|| format!("\"expected integer, got {}\"", value.type_name()))
+            value
+                .as_integer()
+                .ok_or_else(|| format!("\"expected integer, got {}\"", value.type_name()))
         };
         match self {
             Self::Unchecked => Ok(()),
-            Self::Flag => matches!(value, Value::Bool(_)).then_some(()).ok_or_else(unacceptable),
+            Self::Flag => matches!(value, Value::Bool(_))
+                .then_some(())
+                .ok_or_else(unacceptable),
             Self::Text => match value.as_bytes().ok_or_else(unacceptable)?.len() {
                 ..=MAX_NAME_BYTES => Ok(()),
                 len => Err(format!("{{value_too_long,{len}}}")),
@@ -107,7 +130,9 @@ impl Rule {
                 (Self::Version, number) => Err(format!("\"unsupported queue version '{number}'\"")),
                 (Self::Positive | Self::PositiveTtl, 0) => Err("{value_zero,0}".into()),
                 (Self::Priority, number @ 256..) => Err(format!("{{max_value_exceeded,{number}}}")),
-                (Self::Ttl | Self::PositiveTtl, number) | (_, number @ ..=-1) => check_ttl(number).map(drop),
+                (Self::Ttl | Self::PositiveTtl, number) | (_, number @ ..=-1) => {
+                    check_ttl(number).map(drop)
+                }
                 _ => Ok(()),
             },
         }
@@ -118,21 +143,33 @@ pub(super) fn invalid_argument(name: &str, resource: Resource<'_>, term: &str) -
     Refusal::precondition(format!("invalid arg '{name}' for {resource}: {term}"))
 }
 
-pub(super) fn wrong_queue_type(name: &str, resource: Resource<'_>, queue_type: QueueType) -> Refusal {
+pub(super) fn wrong_queue_type(
+    name: &str,
+    resource: Resource<'_>,
+    queue_type: QueueType,
+) -> Refusal {
     let module = queue_type.name();
-    Refusal::precondition(format!("invalid arg '{name}' for {resource} of queue type rabbit_{module}_queue"))
+    Refusal::precondition(format!(
+        "invalid arg '{name}' for {resource} of queue type rabbit_{module}_queue"
+    ))
 }
 
 /// AMQP cannot carry a longer one, but HTTP and files can.
 pub(super) fn check_name_length(what: &str, name: &str) -> Result<(), Refusal> {
     if name.len() > MAX_NAME_BYTES {
         let len = name.len();
-        return Err(Refusal::precondition(format!("{what} is {len} bytes long, and the limit is {MAX_NAME_BYTES}")));
+        return Err(Refusal::precondition(format!(
+            "{what} is {len} bytes long, and the limit is {MAX_NAME_BYTES}"
+        )));
     }
     Ok(())
 }
 
-fn check_exchange_argument(arguments: &Table, name: &str, resource: Resource<'_>) -> Result<(), Refusal> {
+fn check_exchange_argument(
+    arguments: &Table,
+    name: &str,
+    resource: Resource<'_>,
+) -> Result<(), Refusal> {
     match arguments.get(name) {
         None | Some(Value::Text(_)) => Ok(()),
         Some(value) => Err(Refusal::precondition(format!(
@@ -142,7 +179,12 @@ fn check_exchange_argument(arguments: &Table, name: &str, resource: Resource<'_>
     }
 }
 
-fn check_same(resource: Resource<'_>, name: &str, new: Option<&Value>, old: Option<&Value>) -> Result<(), Refusal> {
+fn check_same(
+    resource: Resource<'_>,
+    name: &str,
+    new: Option<&Value>,
+    old: Option<&Value>,
+) -> Result<(), Refusal> {
     let alone = |value: Option<&Value>| match value {
         Some(value) => format!("the value '{value}' of type '{}'", value.type_name()),
         None => "none".into(),
@@ -158,7 +200,11 @@ fn check_same(resource: Resource<'_>, name: &str, new: Option<&Value>, old: Opti
     )))
 }
 
-fn check_same_field(resource: Resource<'_>, name: &str, [new, old]: [impl Into<Value>; 2]) -> Result<(), Refusal> {
+fn check_same_field(
+    resource: Resource<'_>,
+    name: &str,
+    [new, old]: [impl Into<Value>; 2],
+) -> Result<(), Refusal> {
     check_same(resource, name, Some(&new.into()), Some(&old.into()))
 }
 
@@ -180,21 +226,40 @@ impl QueueSpec {
             return Err(invalid_argument("x-queue-type", resource, term));
         }
         check_exchange_argument(arguments, "x-dead-letter-exchange", resource)?;
-        let present = || ARGUMENTS.iter().filter_map(|row| Some((row, arguments.get(row.0)?)));
+        let present = || {
+            ARGUMENTS
+                .iter()
+                .filter_map(|row| Some((row, arguments.get(row.0)?)))
+        };
         for (&(name, rule, _), value) in present() {
-            rule.check(value).map_err(|term| invalid_argument(name, resource, &term))?;
-            if name == "x-dead-letter-routing-key" && arguments.get("x-dead-letter-exchange").is_none() {
-                return Err(invalid_argument(name, resource, "routing_key_but_no_dlx_defined"));
+            rule.check(value)
+                .map_err(|term| invalid_argument(name, resource, &term))?;
+            if name == "x-dead-letter-routing-key"
+                && arguments.get("x-dead-letter-exchange").is_none()
+            {
+                return Err(invalid_argument(
+                    name,
+                    resource,
+                    "routing_key_but_no_dlx_defined",
+                ));
             }
         }
         let queue_type = self.queue_type();
         if let Some((row, _)) = present().find(|(row, _)| !row.2.contains(&queue_type)) {
             return Err(wrong_queue_type(row.0, resource, queue_type));
         }
-        let flags =
-            [("auto-delete", self.auto_delete), ("exclusive-owner", self.exclusive), ("non-durable", !self.durable)];
-        match flags.iter().find(|(_, set)| *set && queue_type == QueueType::Quorum) {
-            Some((flag, _)) => Err(Refusal::precondition(format!("invalid property '{flag}' for {resource}"))),
+        let flags = [
+            ("auto-delete", self.auto_delete),
+            ("exclusive-owner", self.exclusive),
+            ("non-durable", !self.durable),
+        ];
+        match flags
+            .iter()
+            .find(|(_, set)| *set && queue_type == QueueType::Quorum)
+        {
+            Some((flag, _)) => Err(Refusal::precondition(format!(
+                "invalid property '{flag}' for {resource}"
+            ))),
             None => Ok(()),
         }
     }
@@ -202,8 +267,14 @@ impl QueueSpec {
     pub fn check_equivalent(&self, existing: &Self) -> Result<(), Refusal> {
         let resource = self.resource();
         check_same_field(resource, "durable", [self.durable, existing.durable])?;
-        check_same_field(resource, "auto_delete", [self.auto_delete, existing.auto_delete])?;
-        let compared = ARGUMENTS.iter().filter(|row| row.2.contains(&existing.queue_type()));
+        check_same_field(
+            resource,
+            "auto_delete",
+            [self.auto_delete, existing.auto_delete],
+        )?;
+        let compared = ARGUMENTS
+            .iter()
+            .filter(|row| row.2.contains(&existing.queue_type()));
         for &(name, ..) in compared.filter(|row| row.0 != CONSUMER_TIMEOUT) {
             let classic = Value::from(QueueType::Classic.name());
             let default = (name == "x-queue-type").then_some(&classic);
@@ -216,7 +287,8 @@ impl QueueSpec {
 
 impl ExchangeKind {
     pub fn parse(name: &str) -> Result<Self, Refusal> {
-        Self::from_name(name).ok_or_else(|| Refusal::precondition(format!("unknown exchange type '{name}'")))
+        Self::from_name(name)
+            .ok_or_else(|| Refusal::precondition(format!("unknown exchange type '{name}'")))
     }
 }
 
@@ -235,15 +307,27 @@ impl ExchangeSpec {
         let (resource, name) = (self.resource(), "alternate-exchange");
         check_same_field(resource, "type", [self.kind.name(), existing.kind.name()])?;
         check_same_field(resource, "durable", [self.durable, existing.durable])?;
-        check_same_field(resource, "auto_delete", [self.auto_delete, existing.auto_delete])?;
+        check_same_field(
+            resource,
+            "auto_delete",
+            [self.auto_delete, existing.auto_delete],
+        )?;
         check_same_field(resource, "internal", [self.internal, existing.internal])?;
-        check_same(resource, name, self.arguments.get(name), existing.arguments.get(name))
+        check_same(
+            resource,
+            name,
+            self.arguments.get(name),
+            existing.arguments.get(name),
+        )
     }
 }
 
 pub(super) fn check_not_default(exchange: &str) -> Result<(), Refusal> {
     if exchange.is_empty() {
-        return Err(Refusal::new(ReplyCode::AccessRefused, "operation not permitted on the default exchange"));
+        return Err(Refusal::new(
+            ReplyCode::AccessRefused,
+            "operation not permitted on the default exchange",
+        ));
     }
     Ok(())
 }

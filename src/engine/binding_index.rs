@@ -24,11 +24,15 @@ pub(super) struct Destinations(Vec<Destination>);
 
 impl Destinations {
     pub fn insert(&mut self, destination: Destination) {
-        self.0.insert(self.0.partition_point(|other| *other <= destination), destination);
+        self.0.insert(
+            self.0.partition_point(|other| *other <= destination),
+            destination,
+        );
     }
 
     pub fn remove(&mut self, destination: Destination) {
-        self.0.remove(self.0.partition_point(|other| *other <= destination) - 1);
+        self.0
+            .remove(self.0.partition_point(|other| *other <= destination) - 1);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -62,7 +66,10 @@ impl BindingIndex {
     pub fn insert(&mut self, key: &str, arguments: &Rc<Table>, destination: Destination) {
         match self {
             Self::Fanout(all) => all.insert(destination),
-            Self::Direct(by_key) => by_key.entry(key.as_bytes().into()).or_default().insert(destination),
+            Self::Direct(by_key) => by_key
+                .entry(key.as_bytes().into())
+                .or_default()
+                .insert(destination),
             Self::Topic(trie) => trie.insert(key, destination),
             Self::Headers(index) => index.insert(arguments, destination),
         }
@@ -72,7 +79,9 @@ impl BindingIndex {
         match self {
             Self::Fanout(all) => all.remove(destination),
             Self::Direct(by_key) => {
-                let destinations = by_key.get_mut(key.as_bytes()).expect("only what was inserted is removed");
+                let destinations = by_key
+                    .get_mut(key.as_bytes())
+                    .expect("only what was inserted is removed");
                 destinations.remove(destination);
                 if destinations.is_empty() {
                     by_key.remove(key.as_bytes());
@@ -93,7 +102,9 @@ impl BindingIndex {
     ) {
         match self {
             Self::Fanout(all) => all.append_to(out),
-            Self::Direct(by_key) => keys.filter_map(|key| by_key.get(key)).for_each(|found| found.append_to(out)),
+            Self::Direct(by_key) => keys
+                .filter_map(|key| by_key.get(key))
+                .for_each(|found| found.append_to(out)),
             Self::Topic(trie) => keys.for_each(|key| trie.route(key, out)),
             Self::Headers(index) => index.route(&headers(), out),
         }
@@ -124,7 +135,8 @@ fn file_of(name: &str, value: &Value) -> u64 {
 }
 
 fn files_of(mode: Mode, arguments: &Table) -> impl Iterator<Item = u64> {
-    mode.conditions(arguments).map(|(name, value)| file_of(name, value))
+    mode.conditions(arguments)
+        .map(|(name, value)| file_of(name, value))
 }
 
 impl HeadersIndex {
@@ -132,11 +144,17 @@ impl HeadersIndex {
         let mode = Mode::of(arguments).unwrap_or_default();
         let mut files: Vec<u64> = files_of(mode, arguments).collect();
         if !mode.any {
-            let thinnest = files.iter().min_by_key(|file| self.0.get(file).map_or(0, Vec::len));
+            let thinnest = files
+                .iter()
+                .min_by_key(|file| self.0.get(file).map_or(0, Vec::len));
             files = vec![thinnest.copied().unwrap_or(ALWAYS)];
         }
         for file in files {
-            self.0.entry(file).or_default().push(HeadersBinding { mode, arguments: arguments.clone(), destination });
+            self.0.entry(file).or_default().push(HeadersBinding {
+                mode,
+                arguments: arguments.clone(),
+                destination,
+            });
         }
     }
 
@@ -152,9 +170,15 @@ impl HeadersIndex {
     }
 
     fn route(&self, headers: &Table, out: &mut Vec<Destination>) {
-        let files = headers.iter().flat_map(|(name, value)| [file_of(name, value), file_of(name, &Value::Void)]);
-        let candidates = files.chain([ALWAYS]).filter_map(|file| self.0.get(&file)).flatten();
-        let matching = candidates.filter(|binding| binding.mode.matches(&binding.arguments, headers));
+        let files = headers
+            .iter()
+            .flat_map(|(name, value)| [file_of(name, value), file_of(name, &Value::Void)]);
+        let candidates = files
+            .chain([ALWAYS])
+            .filter_map(|file| self.0.get(&file))
+            .flatten();
+        let matching =
+            candidates.filter(|binding| binding.mode.matches(&binding.arguments, headers));
         out.extend(matching.map(|binding| binding.destination));
     }
 }

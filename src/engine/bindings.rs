@@ -23,22 +23,39 @@ pub(super) struct BindingKey {
 impl BindingKey {
     fn new(destination: Destination, spec: &mut BindingSpec) -> Self {
         spec.arguments.0.sort_by(|left, right| left.0.cmp(&right.0));
-        Self { destination, routing_key: spec.routing_key.as_str().into(), arguments: spec.arguments.to_bytes().into() }
+        Self {
+            destination,
+            routing_key: spec.routing_key.as_str().into(),
+            arguments: spec.arguments.to_bytes().into(),
+        }
     }
 }
 
 impl Engine {
     fn check_binding_access(&self, actor: &Actor, spec: &BindingSpec) -> Result<(), Refusal> {
-        self.check_access(actor, Access::Write, spec.destination_kind.name(), &spec.destination)?;
+        self.check_access(
+            actor,
+            Access::Write,
+            spec.destination_kind.name(),
+            &spec.destination,
+        )?;
         spec.check_ends()?;
         self.check_access(actor, Access::Read, "exchange", &spec.source)
     }
 
-    fn find_ends(&self, actor: &Actor, spec: &BindingSpec) -> Result<(ExchangeId, Destination), Refusal> {
+    fn find_ends(
+        &self,
+        actor: &Actor,
+        spec: &BindingSpec,
+    ) -> Result<(ExchangeId, Destination), Refusal> {
         let source = self.find_exchange(actor.vhost, &spec.source)?;
         let destination = match spec.destination_kind {
-            DestinationKind::Queue => Destination::Queue(self.find_queue(actor, &spec.destination)?),
-            DestinationKind::Exchange => Destination::Exchange(self.find_exchange(actor.vhost, &spec.destination)?),
+            DestinationKind::Queue => {
+                Destination::Queue(self.find_queue(actor, &spec.destination)?)
+            }
+            DestinationKind::Exchange => {
+                Destination::Exchange(self.find_exchange(actor.vhost, &spec.destination)?)
+            }
         };
         Ok((source, destination))
     }
@@ -61,7 +78,9 @@ impl Engine {
             return Ok(false);
         }
         let arguments = Rc::new(spec.arguments.clone());
-        exchange.index.insert(&spec.routing_key, &arguments, destination);
+        exchange
+            .index
+            .insert(&spec.routing_key, &arguments, destination);
         exchange.bindings.insert(key, arguments);
         *self.sources.entry((destination, source)).or_default() += 1;
         if durable {
@@ -91,10 +110,20 @@ impl Engine {
 
     pub(super) fn remove_binding(&mut self, source: ExchangeId, key: &BindingKey) -> bool {
         let exchange = &mut self.exchanges[source];
-        let Some(arguments) = exchange.bindings.remove(key) else { return false };
-        exchange.index.remove(&key.routing_key, &arguments, key.destination);
+        let Some(arguments) = exchange.bindings.remove(key) else {
+            return false;
+        };
+        exchange
+            .index
+            .remove(&key.routing_key, &arguments, key.destination);
         let (vhost, ends) = (exchange.vhost, (key.destination, source));
-        if *self.sources.entry(ends).and_modify(|count| *count -= 1).or_default() == 0 {
+        if *self
+            .sources
+            .entry(ends)
+            .and_modify(|count| *count -= 1)
+            .or_default()
+            == 0
+        {
             self.sources.remove(&ends);
         }
         let binding = self.binding_spec(source, key, &arguments);
@@ -105,12 +134,25 @@ impl Engine {
 
     /// Gives the auto-delete exchanges that are left without a binding.
     pub(super) fn remove_bindings_to(&mut self, destination: Destination) -> Vec<ExchangeId> {
-        let ends = self.sources.range((destination, ExchangeId::lowest())..).map(|(&ends, _)| ends);
-        let mut sources: Vec<ExchangeId> = ends.take_while(|ends| ends.0 == destination).map(|ends| ends.1).collect();
+        let ends = self
+            .sources
+            .range((destination, ExchangeId::lowest())..)
+            .map(|(&ends, _)| ends);
+        let mut sources: Vec<ExchangeId> = ends
+            .take_while(|ends| ends.0 == destination)
+            .map(|ends| ends.1)
+            .collect();
         let first = BindingKey::first_to(destination);
         for &source in &sources {
-            let keys = self.exchanges[source].bindings.range(&first..).map(|(key, _)| key);
-            for key in keys.take_while(|key| key.destination == destination).cloned().collect::<Vec<_>>() {
+            let keys = self.exchanges[source]
+                .bindings
+                .range(&first..)
+                .map(|(key, _)| key);
+            for key in keys
+                .take_while(|key| key.destination == destination)
+                .cloned()
+                .collect::<Vec<_>>()
+            {
                 self.remove_binding(source, &key);
             }
         }
@@ -125,7 +167,12 @@ impl Engine {
         }
     }
 
-    pub(super) fn binding_spec(&self, source: ExchangeId, key: &BindingKey, arguments: &Table) -> BindingSpec {
+    pub(super) fn binding_spec(
+        &self,
+        source: ExchangeId,
+        key: &BindingKey,
+        arguments: &Table,
+    ) -> BindingSpec {
         let (destination_kind, destination) = self.destination_name(key.destination);
         let source = &self.exchanges[source].spec;
         BindingSpec {
@@ -142,7 +189,11 @@ impl Engine {
 impl BindingKey {
     /// Sorts before every binding to this destination.
     pub fn first_to(destination: Destination) -> Self {
-        Self { destination, routing_key: "".into(), arguments: Box::default() }
+        Self {
+            destination,
+            routing_key: "".into(),
+            arguments: Box::default(),
+        }
     }
 }
 

@@ -1,12 +1,12 @@
 //! Durable definitions, as they stand in the store's catalog. A key is a kind and the names that
 //! identify the thing; a value is an AMQP table, so a later version can add a field.
 
+use super::Engine;
 use super::ids::MessageId;
 use super::queue::split_list_key;
 use super::spec::*;
 use super::timers::Calendar;
 use super::users::Permission;
-use super::Engine;
 use crate::store::{FileName, StoreError};
 use crate::wire::{RawTable, Table, Value};
 
@@ -14,7 +14,10 @@ use crate::wire::{RawTable, Table, Value};
 #[derive(Clone, Copy)]
 pub(super) enum Stored<'a> {
     /// Always there once a broker has run, so it also tells a new data folder from an emptied one.
-    Broker { unused_message_id: u64, clock_skew: i64 },
+    Broker {
+        unused_message_id: u64,
+        clock_skew: i64,
+    },
     User(&'a UserSpec),
     Vhost(&'a VhostSpec),
     Permission(&'a PermissionSpec),
@@ -55,66 +58,105 @@ impl Stored<'_> {
     /// The kind, how many of the fields identify it, and the fields.
     fn describe(self) -> (u8, usize, Vec<(&'static str, Value)>) {
         match self {
-            Self::Broker { unused_message_id, clock_skew } => {
-                (0, 0, vec![("unused_message_id", (unused_message_id as i64).into()), ("clock_skew", clock_skew.into())])
-            }
-            Self::User(user) => (1, 1, vec![
-                ("name", text(&user.name)),
-                ("password_hash", Value::Bytes(user.password_hash.clone())),
-                ("algorithm", text(user.algorithm.name())),
-                ("tags", texts(&user.tags)),
-            ]),
-            Self::Vhost(vhost) => (2, 1, vec![
-                ("name", text(&vhost.name)),
-                ("description", text(&vhost.description)),
-                ("tags", texts(&vhost.tags)),
-                ("default_queue_type", text(vhost.default_queue_type.name())),
-            ]),
-            Self::Permission(permission) => (3, 2, vec![
-                ("vhost", text(&permission.vhost)),
-                ("user", text(&permission.user)),
-                ("configure", text(&permission.configure)),
-                ("write", text(&permission.write)),
-                ("read", text(&permission.read)),
-            ]),
-            Self::Policy(policy) => (4, 2, vec![
-                ("vhost", text(&policy.vhost)),
-                ("name", text(&policy.name)),
-                ("pattern", text(&policy.pattern)),
-                ("apply_to", text(policy.apply_to.name())),
-                ("priority", policy.priority.into()),
-                ("definition", table(&policy.definition)),
-            ]),
-            Self::Exchange(exchange) => (5, 2, vec![
-                ("vhost", text(&exchange.vhost)),
-                ("name", text(&exchange.name)),
-                ("type", text(exchange.kind.name())),
-                ("auto_delete", exchange.auto_delete.into()),
-                ("internal", exchange.internal.into()),
-                ("arguments", table(&exchange.arguments)),
-            ]),
-            Self::Queue(queue, serial) => (6, 2, vec![
-                ("vhost", text(&queue.vhost)),
-                ("name", text(&queue.name)),
-                ("serial", (serial as i64).into()),
-                ("auto_delete", queue.auto_delete.into()),
-                ("arguments", table(&queue.arguments)),
-            ]),
-            Self::Binding(binding) => (7, 6, vec![
-                ("vhost", text(&binding.vhost)),
-                ("source", text(&binding.source)),
-                ("type", text(binding.destination_kind.name())),
-                ("destination", text(&binding.destination)),
-                ("key", text(&binding.routing_key)),
-                ("arguments", table(&binding.arguments)),
-            ]),
+            Self::Broker {
+                unused_message_id,
+                clock_skew,
+            } => (
+                0,
+                0,
+                vec![
+                    ("unused_message_id", (unused_message_id as i64).into()),
+                    ("clock_skew", clock_skew.into()),
+                ],
+            ),
+            Self::User(user) => (
+                1,
+                1,
+                vec![
+                    ("name", text(&user.name)),
+                    ("password_hash", Value::Bytes(user.password_hash.clone())),
+                    ("algorithm", text(user.algorithm.name())),
+                    ("tags", texts(&user.tags)),
+                ],
+            ),
+            Self::Vhost(vhost) => (
+                2,
+                1,
+                vec![
+                    ("name", text(&vhost.name)),
+                    ("description", text(&vhost.description)),
+                    ("tags", texts(&vhost.tags)),
+                    ("default_queue_type", text(vhost.default_queue_type.name())),
+                ],
+            ),
+            Self::Permission(permission) => (
+                3,
+                2,
+                vec![
+                    ("vhost", text(&permission.vhost)),
+                    ("user", text(&permission.user)),
+                    ("configure", text(&permission.configure)),
+                    ("write", text(&permission.write)),
+                    ("read", text(&permission.read)),
+                ],
+            ),
+            Self::Policy(policy) => (
+                4,
+                2,
+                vec![
+                    ("vhost", text(&policy.vhost)),
+                    ("name", text(&policy.name)),
+                    ("pattern", text(&policy.pattern)),
+                    ("apply_to", text(policy.apply_to.name())),
+                    ("priority", policy.priority.into()),
+                    ("definition", table(&policy.definition)),
+                ],
+            ),
+            Self::Exchange(exchange) => (
+                5,
+                2,
+                vec![
+                    ("vhost", text(&exchange.vhost)),
+                    ("name", text(&exchange.name)),
+                    ("type", text(exchange.kind.name())),
+                    ("auto_delete", exchange.auto_delete.into()),
+                    ("internal", exchange.internal.into()),
+                    ("arguments", table(&exchange.arguments)),
+                ],
+            ),
+            Self::Queue(queue, serial) => (
+                6,
+                2,
+                vec![
+                    ("vhost", text(&queue.vhost)),
+                    ("name", text(&queue.name)),
+                    ("serial", (serial as i64).into()),
+                    ("auto_delete", queue.auto_delete.into()),
+                    ("arguments", table(&queue.arguments)),
+                ],
+            ),
+            Self::Binding(binding) => (
+                7,
+                6,
+                vec![
+                    ("vhost", text(&binding.vhost)),
+                    ("source", text(&binding.source)),
+                    ("type", text(binding.destination_kind.name())),
+                    ("destination", text(&binding.destination)),
+                    ("key", text(&binding.routing_key)),
+                    ("arguments", table(&binding.arguments)),
+                ],
+            ),
         }
     }
 
     fn key_and_value(self) -> (Vec<u8>, Vec<u8>) {
         let (kind, identifying, mut fields) = self.describe();
         let value = Table::from_iter(fields.split_off(identifying)).to_bytes();
-        ([&[kind][..], &Table::from_iter(fields).to_bytes()].concat(), value)
+        (
+            [&[kind][..], &Table::from_iter(fields).to_bytes()].concat(),
+            value,
+        )
     }
 }
 
@@ -126,8 +168,13 @@ impl Fields {
     }
 
     fn texts(&self, name: &str) -> Option<Vec<String>> {
-        let Value::Array(items) = self.0.get(name)? else { return None };
-        items.iter().map(|item| item.as_str().map(String::from)).collect()
+        let Value::Array(items) = self.0.get(name)? else {
+            return None;
+        };
+        items
+            .iter()
+            .map(|item| item.as_str().map(String::from))
+            .collect()
     }
 
     fn number(&self, name: &str) -> Option<i64> {
@@ -146,7 +193,9 @@ impl Fields {
     }
 
     fn table(&self, name: &str) -> Option<Table> {
-        RawTable::parse(self.bytes(name)?).ok().map(RawTable::to_table)
+        RawTable::parse(self.bytes(name)?)
+            .ok()
+            .map(RawTable::to_table)
     }
 }
 
@@ -180,7 +229,10 @@ impl Engine {
 
     /// Needs no sync of its own: whatever depends on it comes later in the log.
     pub(super) fn save_broker_record(&mut self) {
-        let record = Stored::Broker { unused_message_id: self.message_ids.reserved, clock_skew: self.calendar.skew };
+        let record = Stored::Broker {
+            unused_message_id: self.message_ids.reserved,
+            clock_skew: self.calendar.skew,
+        };
         let (key, value) = record.key_and_value();
         self.store.define(&key, &value);
     }
@@ -200,17 +252,30 @@ impl Engine {
         for (key, value) in &records {
             let parse = || {
                 let (&kind, key) = key.split_first()?;
-                Some((kind, Fields(RawTable::parse(&[key, value].concat()).ok()?.to_table())))
+                Some((
+                    kind,
+                    Fields(RawTable::parse(&[key, value].concat()).ok()?.to_table()),
+                ))
             };
-            parse().and_then(|(kind, fields)| self.restore_one(kind, &fields)).ok_or_else(|| {
-                let problem = "a definition cannot be read".into();
-                StoreError::Damaged { file: FileName::Checkpoint, offset: 0, problem }
-            })?;
+            parse()
+                .and_then(|(kind, fields)| self.restore_one(kind, &fields))
+                .ok_or_else(|| {
+                    let problem = "a definition cannot be read".into();
+                    StoreError::Damaged {
+                        file: FileName::Checkpoint,
+                        offset: 0,
+                        problem,
+                    }
+                })?;
         }
         for (key, list) in self.store.lists().collect::<Vec<_>>() {
             let (serial, lane) = split_list_key(key);
             self.next_queue_serial = self.next_queue_serial.max(serial + 1);
-            let Some(queue) = self.queue_serials.get(&serial).map(|&id| &mut self.queues[id]) else {
+            let Some(queue) = self
+                .queue_serials
+                .get(&serial)
+                .map(|&id| &mut self.queues[id])
+            else {
                 self.store.drop_list(list);
                 continue;
             };
@@ -225,43 +290,107 @@ impl Engine {
 
     /// What belongs to something that is missing is left out; only a repair leaves such things.
     fn restore_one(&mut self, kind: u8, fields: &Fields) -> Option<()> {
-        let (vhost, name) = (fields.text("vhost").unwrap_or_default(), fields.text("name").unwrap_or_default());
+        let (vhost, name) = (
+            fields.text("vhost").unwrap_or_default(),
+            fields.text("name").unwrap_or_default(),
+        );
         match (kind, self.operator(&vhost)) {
             (0, _) => {
                 let reserved = fields.number("unused_message_id")? as u64;
-                self.message_ids = MessageIds { last: reserved, reserved };
+                self.message_ids = MessageIds {
+                    last: reserved,
+                    reserved,
+                };
                 self.calendar = Calendar::starting(self.now, fields.number("clock_skew")?);
             }
             (1, _) => {
                 let password_hash = fields.bytes("password_hash")?.into();
-                let (algorithm, tags) = (HashAlgorithm::from_name(&fields.text("algorithm")?)?, fields.texts("tags")?);
-                self.users.insert(name.clone(), UserSpec { name, password_hash, algorithm, tags });
+                let (algorithm, tags) = (
+                    HashAlgorithm::from_name(&fields.text("algorithm")?)?,
+                    fields.texts("tags")?,
+                );
+                self.users.insert(
+                    name.clone(),
+                    UserSpec {
+                        name,
+                        password_hash,
+                        algorithm,
+                        tags,
+                    },
+                );
             }
             (2, _) => {
                 let default_queue_type = QueueType::from_name(&fields.text("default_queue_type")?)?;
                 let (description, tags) = (fields.text("description")?, fields.texts("tags")?);
-                self.add_vhost(VhostSpec { name, description, tags, default_queue_type });
+                self.add_vhost(VhostSpec {
+                    name,
+                    description,
+                    tags,
+                    default_queue_type,
+                });
             }
             (3..=7, Err(_)) => {}
             (3, Ok(actor)) => {
-                let [user, configure, write, read] = ["user", "configure", "write", "read"].map(|name| fields.text(name));
-                let spec = PermissionSpec { user: user?, vhost, configure: configure?, write: write?, read: read? };
-                self.vhosts[actor.vhost].permissions.insert(spec.user.clone(), Permission::new(spec).ok()?);
+                let [user, configure, write, read] =
+                    ["user", "configure", "write", "read"].map(|name| fields.text(name));
+                let spec = PermissionSpec {
+                    user: user?,
+                    vhost,
+                    configure: configure?,
+                    write: write?,
+                    read: read?,
+                };
+                self.vhosts[actor.vhost]
+                    .permissions
+                    .insert(spec.user.clone(), Permission::new(spec).ok()?);
             }
             (4, Ok(actor)) => {
-                let (pattern, apply_to) = (fields.text("pattern")?, ApplyTo::from_name(&fields.text("apply_to")?)?);
-                let (priority, definition) = (fields.number("priority")?, fields.table("definition")?);
-                self.vhosts[actor.vhost].policies.insert(PolicySpec { vhost, name, pattern, apply_to, priority, definition });
+                let (pattern, apply_to) = (
+                    fields.text("pattern")?,
+                    ApplyTo::from_name(&fields.text("apply_to")?)?,
+                );
+                let (priority, definition) =
+                    (fields.number("priority")?, fields.table("definition")?);
+                self.vhosts[actor.vhost].policies.insert(PolicySpec {
+                    vhost,
+                    name,
+                    pattern,
+                    apply_to,
+                    priority,
+                    definition,
+                });
                 self.apply_policies(actor.vhost);
             }
             (5, Ok(actor)) => {
-                let (kind, arguments) = (ExchangeKind::from_name(&fields.text("type")?)?, fields.table("arguments")?);
+                let (kind, arguments) = (
+                    ExchangeKind::from_name(&fields.text("type")?)?,
+                    fields.table("arguments")?,
+                );
                 let (auto_delete, internal) = (fields.flag("auto_delete"), fields.flag("internal"));
-                self.add_exchange(actor.vhost, ExchangeSpec { vhost, name, kind, durable: true, auto_delete, internal, arguments });
+                self.add_exchange(
+                    actor.vhost,
+                    ExchangeSpec {
+                        vhost,
+                        name,
+                        kind,
+                        durable: true,
+                        auto_delete,
+                        internal,
+                        arguments,
+                    },
+                );
             }
             (6, Ok(actor)) => {
-                let (auto_delete, arguments) = (fields.flag("auto_delete"), fields.table("arguments")?);
-                let spec = QueueSpec { vhost, name, durable: true, exclusive: false, auto_delete, arguments };
+                let (auto_delete, arguments) =
+                    (fields.flag("auto_delete"), fields.table("arguments")?);
+                let spec = QueueSpec {
+                    vhost,
+                    name,
+                    durable: true,
+                    exclusive: false,
+                    auto_delete,
+                    arguments,
+                };
                 self.add_queue(actor.vhost, spec, fields.number("serial")? as u64, None);
             }
             (7, Ok(actor)) => {

@@ -71,7 +71,12 @@ impl Engine {
         ConnectionId(self.next_connection)
     }
 
-    pub(crate) fn open_client(&mut self, id: ConnectionId, actor: &mut Actor, info: Option<ClientInfo>) -> ClientId {
+    pub(crate) fn open_client(
+        &mut self,
+        id: ConnectionId,
+        actor: &mut Actor,
+        info: Option<ClientInfo>,
+    ) -> ClientId {
         actor.connection = Some(id);
         let client = self.clients.insert(Client {
             id,
@@ -84,7 +89,10 @@ impl Engine {
             held: VecDeque::new(),
         });
         self.client_ids.insert(id, client);
-        self.report(actor.vhost, |_| EventKind::ConnectionOpened { connection: id, user: actor.user.clone().unwrap_or_default() });
+        self.report(actor.vhost, |_| EventKind::ConnectionOpened {
+            connection: id,
+            user: actor.user.clone().unwrap_or_default(),
+        });
         client
     }
 
@@ -94,7 +102,9 @@ impl Engine {
 
     /// Does nothing if it is not open.
     pub(crate) fn close_client(&mut self, id: ConnectionId, refusal: Option<Refusal>) {
-        let Some(&client) = self.client_ids.get(&id) else { return };
+        let Some(&client) = self.client_ids.get(&id) else {
+            return;
+        };
         while let Some((_, &channel)) = self.clients[client].channels.first_key_value() {
             self.remove_channel(channel, RequeueCause::ConnectionClosed);
         }
@@ -102,8 +112,16 @@ impl Engine {
             self.remove_queue(queue, DeleteCause::OwnerClosed);
         }
         self.client_ids.remove(&id);
-        let vhost = self.clients.remove(client).expect("an id is removed with its client").actor.vhost;
-        self.report(vhost, |_| EventKind::ConnectionClosed { connection: id, refusal });
+        let vhost = self
+            .clients
+            .remove(client)
+            .expect("an id is removed with its client")
+            .actor
+            .vhost;
+        self.report(vhost, |_| EventKind::ConnectionClosed {
+            connection: id,
+            refusal,
+        });
     }
 
     /// Closes it with `CONNECTION_FORCED`. Gives whether it was open.
@@ -112,13 +130,19 @@ impl Engine {
         if open {
             let refusal = Refusal::new(ReplyCode::ConnectionForced, reason);
             self.close_client(connection, Some(refusal.clone()));
-            self.notices.push(Notice::ConnectionClosed { connection, refusal });
+            self.notices.push(Notice::ConnectionClosed {
+                connection,
+                refusal,
+            });
         }
         open
     }
 
     pub(crate) fn force_close(&mut self, which: impl Fn(&Actor) -> bool, reason: &str) {
-        let chosen = self.client_ids.iter().filter(|&(_, &client)| which(&self.clients[client].actor));
+        let chosen = self
+            .client_ids
+            .iter()
+            .filter(|&(_, &client)| which(&self.clients[client].actor));
         for id in chosen.map(|(&id, _)| id).collect::<Vec<_>>() {
             self.close_connection(id, reason);
         }
@@ -126,7 +150,10 @@ impl Engine {
 
     pub(crate) fn open_channel(&mut self, client: ClientId, number: u16) -> ChannelId {
         let owner = &mut self.clients[client];
-        let at = ChannelRef { connection: owner.id, number };
+        let at = ChannelRef {
+            connection: owner.id,
+            number,
+        };
         let id = self.channels.insert(Channel {
             at,
             client,
@@ -147,7 +174,9 @@ impl Engine {
             checked_exchange: None,
         });
         owner.channels.insert(number, id);
-        self.report(self.channels[id].actor.vhost, |_| EventKind::ChannelOpened { channel: at });
+        self.report(self.channels[id].actor.vhost, |_| {
+            EventKind::ChannelOpened { channel: at }
+        });
         id
     }
 
@@ -160,14 +189,26 @@ impl Engine {
     fn remove_channel(&mut self, id: ChannelId, cause: RequeueCause) {
         self.abandon_transaction(id);
         self.stop_reply_consumer(id);
-        let consumers = self.channels[id].consumers.iter().filter(|(_, consumer)| consumer.is_subscribed());
-        for consumer in consumers.map(|(index, _)| ConsumerRef { channel: id, index: index as u16 }).collect::<Vec<_>>() {
+        let consumers = self.channels[id]
+            .consumers
+            .iter()
+            .filter(|(_, consumer)| consumer.is_subscribed());
+        for consumer in consumers
+            .map(|(index, _)| ConsumerRef {
+                channel: id,
+                index: index as u16,
+            })
+            .collect::<Vec<_>>()
+        {
             self.stop_consumer(consumer, StopCause::ChannelClosed);
         }
         self.requeue_all(id, cause);
         let mut channel = self.channels.remove(id).expect("a channel is closed once");
-        self.timers.disarm(&mut channel.ack_timer, Timer::AckTimeout(id));
-        self.clients[channel.client].channels.remove(&channel.at.number);
+        self.timers
+            .disarm(&mut channel.ack_timer, Timer::AckTimeout(id));
+        self.clients[channel.client]
+            .channels
+            .remove(&channel.at.number);
     }
 
     pub(crate) fn set_prefetch(&mut self, id: ChannelId, count: u16, shared: bool) {
@@ -179,7 +220,9 @@ impl Engine {
 
     /// Says how many more bytes of deliveries the client's output can take.
     pub(crate) fn set_room(&mut self, id: ClientId, bytes: i64) {
-        let Some(client) = self.clients.get_mut(id) else { return };
+        let Some(client) = self.clients.get_mut(id) else {
+            return;
+        };
         client.room = bytes;
         // One that fills the room again goes to the back, so the queues take turns.
         while self.clients[id].room > 0

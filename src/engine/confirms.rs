@@ -36,7 +36,9 @@ impl Engine {
     pub(crate) fn select_confirms(&mut self, id: ChannelId) -> Result<(), Refusal> {
         let channel = &mut self.channels[id];
         if channel.transaction.is_some() {
-            return Err(Refusal::precondition("cannot switch from tx to confirm mode"));
+            return Err(Refusal::precondition(
+                "cannot switch from tx to confirm mode",
+            ));
         }
         channel.confirms.get_or_insert_default();
         Ok(())
@@ -44,13 +46,25 @@ impl Engine {
 
     #[inline]
     pub(super) fn owe_confirm(&mut self, id: ChannelId, arrival: &Arrival, ack: bool) {
-        let Some(confirms) = &mut self.channels[id].confirms else { return };
+        let Some(confirms) = &mut self.channels[id].confirms else {
+            return;
+        };
         confirms.published += 1;
         if arrival.followed {
-            confirms.followed.push_back((confirms.published, arrival.message.id()));
+            confirms
+                .followed
+                .push_back((confirms.published, arrival.message.id()));
         }
-        let after = if arrival.address == Address::NONE { Ticket::default() } else { self.store.sync() };
-        let run = Run { last: confirms.published, after, ack };
+        let after = if arrival.address == Address::NONE {
+            Ticket::default()
+        } else {
+            self.store.sync()
+        };
+        let run = Run {
+            last: confirms.published,
+            after,
+            ack,
+        };
         match confirms.owed.back_mut() {
             Some(last) if last.ack == ack && last.after >= after => last.last = run.last,
             Some(_) => confirms.owed.push_back(run),
@@ -70,25 +84,52 @@ impl Engine {
         for index in 0..self.confirming.len() {
             let id = self.confirming[index];
             while self.send_confirm(id) {}
-            let confirms = self.channels.get(id).and_then(|channel| channel.confirms.as_ref());
-            self.awaiting_sync.extend(confirms.filter(|confirms| !confirms.owed.is_empty()).map(|_| id));
+            let confirms = self
+                .channels
+                .get(id)
+                .and_then(|channel| channel.confirms.as_ref());
+            self.awaiting_sync.extend(
+                confirms
+                    .filter(|confirms| !confirms.owed.is_empty())
+                    .map(|_| id),
+            );
         }
         self.confirming.clear();
     }
 
     fn send_confirm(&mut self, id: ChannelId) -> bool {
-        let Some(channel) = self.channels.get_mut(id) else { return false };
+        let Some(channel) = self.channels.get_mut(id) else {
+            return false;
+        };
         let (to, vhost) = (channel.at, channel.actor.vhost);
-        let confirms = channel.confirms.as_mut().expect("confirm mode is never left");
-        let Some(Run { last, ack, .. }) = confirms.owed.pop_front_if(|run| self.store.is_synced(run.after)) else {
+        let confirms = channel
+            .confirms
+            .as_mut()
+            .expect("confirm mode is never left");
+        let Some(Run { last, ack, .. }) = confirms
+            .owed
+            .pop_front_if(|run| self.store.is_synced(run.after))
+        else {
             return false;
         };
         let count = last - std::mem::replace(&mut confirms.answered, last);
         self.totals.confirmed += count;
-        self.notices.push(Notice::Confirm { to, sequence: last, multiple: count > 1, ack });
-        let followed = confirms.followed.partition_point(|&(sequence, _)| sequence <= last);
+        self.notices.push(Notice::Confirm {
+            to,
+            sequence: last,
+            multiple: count > 1,
+            ack,
+        });
+        let followed = confirms
+            .followed
+            .partition_point(|&(sequence, _)| sequence <= last);
         for (sequence, message) in confirms.followed.drain(..followed).collect::<Vec<_>>() {
-            self.report(vhost, |_| EventKind::Confirmed { message, to, sequence, ack });
+            self.report(vhost, |_| EventKind::Confirmed {
+                message,
+                to,
+                sequence,
+                ack,
+            });
         }
         true
     }

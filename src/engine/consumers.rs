@@ -79,15 +79,34 @@ impl Engine {
     }
 
     pub(super) fn receiver(&self, at: ConsumerRef) -> Receiver {
-        Receiver { channel: self.channels[at.channel].at, consumer: self.consumer(at).tag.as_deref().map(Into::into) }
+        Receiver {
+            channel: self.channels[at.channel].at,
+            consumer: self.consumer(at).tag.as_deref().map(Into::into),
+        }
     }
 
     /// Gives the consumer's tag.
-    pub(crate) fn consume(&mut self, id: ChannelId, request: ConsumeRequest<'_>) -> Result<Rc<str>, Refusal> {
-        let tag: Rc<str> = if request.tag.is_empty() { self.generate_name("amq.ctag-").into() } else { request.tag.into() };
+    pub(crate) fn consume(
+        &mut self,
+        id: ChannelId,
+        request: ConsumeRequest<'_>,
+    ) -> Result<Rc<str>, Refusal> {
+        let tag: Rc<str> = if request.tag.is_empty() {
+            self.generate_name("amq.ctag-").into()
+        } else {
+            request.tag.into()
+        };
         let channel = &self.channels[id];
-        if channel.tags.contains_key(&tag) || channel.reply_consumer.as_ref().is_some_and(|reply| reply.tag == tag) {
-            return Err(Refusal::new(ReplyCode::NotAllowed, format!("attempt to reuse consumer tag '{tag}'")));
+        if channel.tags.contains_key(&tag)
+            || channel
+                .reply_consumer
+                .as_ref()
+                .is_some_and(|reply| reply.tag == tag)
+        {
+            return Err(Refusal::new(
+                ReplyCode::NotAllowed,
+                format!("attempt to reuse consumer tag '{tag}'"),
+            ));
         }
         if request.queue == super::direct_reply::REPLY_QUEUE {
             return self.start_reply_consumer(id, tag, request.auto_ack);
@@ -100,31 +119,68 @@ impl Engine {
         self.consumer_count += 1;
         self.expose(queue_id);
 
-        let Consumer { serial, exclusive, prefetch, auto_ack, .. } = *self.consumer(at);
+        let Consumer {
+            serial,
+            exclusive,
+            prefetch,
+            auto_ack,
+            ..
+        } = *self.consumer(at);
         self.consumer_mut(at).turn = Turn::Held(Hold::Standby);
         let queue = &mut self.queues[queue_id];
         queue.consumers.insert((serial, at));
         if exclusive && !queue.is_quorum() {
             queue.sole_consumer = Some(at);
         }
-        let (vhost, name, single) = (queue.vhost, queue.name.clone(), queue.settings.single_active_consumer);
-        self.report(vhost, |engine| EventKind::ConsumerStarted { queue: name, consumer: engine.receiver(at), prefetch, auto_ack });
-        if single { self.choose_active_consumer(queue_id) } else { self.rejoin(at) }
+        let (vhost, name, single) = (
+            queue.vhost,
+            queue.name.clone(),
+            queue.settings.single_active_consumer,
+        );
+        self.report(vhost, |engine| EventKind::ConsumerStarted {
+            queue: name,
+            consumer: engine.receiver(at),
+            prefetch,
+            auto_ack,
+        });
+        if single {
+            self.choose_active_consumer(queue_id)
+        } else {
+            self.rejoin(at)
+        }
         Ok(tag)
     }
 
-    fn check_consume(&self, id: ChannelId, queue: QueueId, request: &ConsumeRequest<'_>) -> Result<(), Refusal> {
+    fn check_consume(
+        &self,
+        id: ChannelId,
+        queue: QueueId,
+        request: &ConsumeRequest<'_>,
+    ) -> Result<(), Refusal> {
         let queue = &self.queues[queue];
         let resource = queue.spec.resource();
-        for (name, rule) in [("x-priority", Rule::Integer), ("x-cancel-on-ha-failover", Rule::Flag)] {
-            let checked = request.arguments.get(name).map_or(Ok(()), |value| rule.check(value));
+        for (name, rule) in [
+            ("x-priority", Rule::Integer),
+            ("x-cancel-on-ha-failover", Rule::Flag),
+        ] {
+            let checked = request
+                .arguments
+                .get(name)
+                .map_or(Ok(()), |value| rule.check(value));
             checked.map_err(|term| invalid_argument(name, resource, &term))?;
         }
         if request.arguments.get("x-stream-offset").is_some() {
-            return Err(wrong_queue_type("x-stream-offset", resource, queue.settings.queue_type));
+            return Err(wrong_queue_type(
+                "x-stream-offset",
+                resource,
+                queue.settings.queue_type,
+            ));
         }
         if queue.is_quorum() && self.channels[id].shared_prefetch > 0 {
-            return Err(Refusal::new(ReplyCode::NotImplemented, format!("{resource} does not support global qos")));
+            return Err(Refusal::new(
+                ReplyCode::NotImplemented,
+                format!("{resource} does not support global qos"),
+            ));
         }
         let in_use = if queue.settings.single_active_consumer {
             request.exclusive
@@ -132,7 +188,10 @@ impl Engine {
             queue.sole_consumer.is_some() || (request.exclusive && !queue.consumers.is_empty())
         };
         if in_use && !queue.is_quorum() {
-            return Err(Refusal::new(ReplyCode::AccessRefused, format!("{resource} in exclusive use")));
+            return Err(Refusal::new(
+                ReplyCode::AccessRefused,
+                format!("{resource} in exclusive use"),
+            ));
         }
         Ok(())
     }
@@ -146,10 +205,16 @@ impl Engine {
     ) -> Result<ConsumerRef, Refusal> {
         let channel = &mut self.channels[id];
         if channel.consumers.len() >= MAX_CONSUMERS_PER_CHANNEL {
-            let text = format!("reached maximum ({MAX_CONSUMERS_PER_CHANNEL}) of consumers per channel");
+            let text =
+                format!("reached maximum ({MAX_CONSUMERS_PER_CHANNEL}) of consumers per channel");
             return Err(Refusal::new(ReplyCode::NotAllowed, text));
         }
-        let ConsumeRequest { auto_ack, exclusive, arguments, .. } = request;
+        let ConsumeRequest {
+            auto_ack,
+            exclusive,
+            arguments,
+            ..
+        } = request;
         let number = |name| arguments.get(name).and_then(Value::as_integer);
         let own_timeout = number("x-consumer-timeout").and_then(|timeout| timeout.try_into().ok());
         let timeout = own_timeout.or(self.queues[queue].settings.consumer_timeout);
@@ -159,7 +224,11 @@ impl Engine {
             serial: self.next_consumer,
             auto_ack,
             exclusive,
-            prefetch: if auto_ack || tag.is_none() { 0 } else { channel.prefetch },
+            prefetch: if auto_ack || tag.is_none() {
+                0
+            } else {
+                channel.prefetch
+            },
             tag,
             priority: number("x-priority").unwrap_or(0),
             ack_timeout: timeout.unwrap_or(self.config.consumer_timeout),
@@ -167,7 +236,10 @@ impl Engine {
             unacked: 0,
             turn: Turn::Gone,
         });
-        Ok(ConsumerRef { channel: id, index: index as u16 })
+        Ok(ConsumerRef {
+            channel: id,
+            index: index as u16,
+        })
     }
 
     /// After a crash, whatever is in a queue that has been read from counts as redelivered. That
@@ -176,7 +248,12 @@ impl Engine {
         let queue = &mut self.queues[id];
         let durable = queue.spec.durable;
         if !std::mem::replace(&mut queue.exposed, true)
-            && queue.lanes.iter().filter(|&&(_, list)| self.store.expose(list)).count() > 0
+            && queue
+                .lanes
+                .iter()
+                .filter(|&&(_, list)| self.store.expose(list))
+                .count()
+                > 0
         {
             self.await_sync();
         }
@@ -193,7 +270,10 @@ impl Engine {
         } else {
             candidates.next()
         };
-        let Some(best) = best.filter(|&best| queue.sole_consumer != Some(best) && !queue.deleted) else { return };
+        let Some(best) = best.filter(|&best| queue.sole_consumer != Some(best) && !queue.deleted)
+        else {
+            return;
+        };
         if let Some(active) = queue.sole_consumer {
             self.leave_rotation(active, Turn::Held(Hold::Standby));
             if self.consumer(active).unacked > 0 {
@@ -201,9 +281,11 @@ impl Engine {
             }
         }
         self.queues[id].sole_consumer = Some(best);
-        self.report(self.queues[id].vhost, |engine| EventKind::ConsumerActivated {
-            queue: engine.queues[id].name.clone(),
-            consumer: engine.receiver(best),
+        self.report(self.queues[id].vhost, |engine| {
+            EventKind::ConsumerActivated {
+                queue: engine.queues[id].name.clone(),
+                consumer: engine.receiver(best),
+            }
         });
         self.rejoin(best);
     }
@@ -213,7 +295,11 @@ impl Engine {
         let channel = &self.channels[id];
         if let Some(&index) = channel.tags.get(tag) {
             self.stop_consumer(ConsumerRef { channel: id, index }, StopCause::Cancelled);
-        } else if channel.reply_consumer.as_ref().is_some_and(|reply| &*reply.tag == tag) {
+        } else if channel
+            .reply_consumer
+            .as_ref()
+            .is_some_and(|reply| &*reply.tag == tag)
+        {
             self.stop_reply_consumer(id);
         }
     }
@@ -221,20 +307,32 @@ impl Engine {
     pub(super) fn stop_consumer(&mut self, at: ConsumerRef, cause: StopCause) {
         self.leave_rotation(at, Turn::Gone);
         self.consumer_count -= 1;
-        let Consumer { queue: id, serial, unacked, .. } = *self.consumer(at);
+        let Consumer {
+            queue: id,
+            serial,
+            unacked,
+            ..
+        } = *self.consumer(at);
         self.report(self.queues[id].vhost, |engine| EventKind::ConsumerStopped {
             queue: engine.queues[id].name.clone(),
             consumer: engine.receiver(at),
             cause,
         });
-        let consumer = self.consumer(at).tag.clone().expect("only a get has no tag");
+        let consumer = self
+            .consumer(at)
+            .tag
+            .clone()
+            .expect("only a get has no tag");
         let channel = &mut self.channels[at.channel];
         channel.tags.remove(&consumer);
         if unacked == 0 {
             channel.consumers.remove(at.index.into());
         }
         if cause == StopCause::QueueDeleted {
-            self.notices.push(Notice::Cancelled { to: channel.at, consumer });
+            self.notices.push(Notice::Cancelled {
+                to: channel.at,
+                consumer,
+            });
         }
         let queue = &mut self.queues[id];
         queue.consumers.remove(&(serial, at));
@@ -249,8 +347,13 @@ impl Engine {
         if queue.settings.single_active_consumer {
             self.choose_active_consumer(id);
             // One that was making way for this consumer carries on.
-            let paused = |&sole: &ConsumerRef| self.consumer(sole).turn == Turn::Held(Hold::Standby);
-            let best = self.queues[id].consumers.iter().map(|&(_, at)| self.consumer(at).priority).max();
+            let paused =
+                |&sole: &ConsumerRef| self.consumer(sole).turn == Turn::Held(Hold::Standby);
+            let best = self.queues[id]
+                .consumers
+                .iter()
+                .map(|&(_, at)| self.consumer(at).priority)
+                .max();
             let sole = self.queues[id].sole_consumer.filter(paused);
             if let Some(sole) = sole.filter(|&sole| Some(self.consumer(sole).priority) == best) {
                 self.rejoin(sole);
@@ -261,14 +364,21 @@ impl Engine {
 
     pub(super) fn leave_rotation(&mut self, at: ConsumerRef, turn: Turn) {
         fn remove<T>(items: &mut std::collections::VecDeque<T>, is_it: impl Fn(&T) -> bool) {
-            items.iter().position(is_it).and_then(|index| items.remove(index));
+            items
+                .iter()
+                .position(is_it)
+                .and_then(|index| items.remove(index));
         }
         let channel = &mut self.channels[at.channel];
         let consumer = &mut channel.consumers[at.index.into()];
         match std::mem::replace(&mut consumer.turn, turn) {
-            Turn::InRotation => remove(&mut self.queues[consumer.queue].rotation, |other| other.1 == at),
+            Turn::InRotation => remove(&mut self.queues[consumer.queue].rotation, |other| {
+                other.1 == at
+            }),
             Turn::Held(Hold::ChannelPrefetch(_)) => remove(&mut channel.held, |other| *other == at),
-            Turn::Held(Hold::Socket) => remove(&mut self.clients[channel.client].held, |other| *other == at),
+            Turn::Held(Hold::Socket) => {
+                remove(&mut self.clients[channel.client].held, |other| *other == at)
+            }
             Turn::Held(Hold::Prefetch(_) | Hold::Standby) | Turn::Gone => {}
         }
     }
@@ -280,7 +390,10 @@ impl Engine {
         consumer.turn = Turn::InRotation;
         let (id, priority) = (consumer.queue, consumer.priority);
         let rotation = &mut self.queues[id].rotation;
-        rotation.insert(rotation.partition_point(|other| other.0 >= priority), (priority, at));
+        rotation.insert(
+            rotation.partition_point(|other| other.0 >= priority),
+            (priority, at),
+        );
         self.schedule(id);
     }
 
@@ -288,10 +401,15 @@ impl Engine {
     #[inline]
     pub(super) fn release_channel(&mut self, id: ChannelId) {
         let channel = &mut self.channels[id];
-        if !channel.held.is_empty() && (channel.shared_prefetch == 0 || channel.consumer_unacked < channel.shared_prefetch.into()) {
+        if !channel.held.is_empty()
+            && (channel.shared_prefetch == 0
+                || channel.consumer_unacked < channel.shared_prefetch.into())
+        {
             // The first to wake usually takes all the room, so it must not always be the same one.
             channel.held.rotate_left(1);
-            std::mem::take(&mut channel.held).into_iter().for_each(|at| self.rejoin(at));
+            std::mem::take(&mut channel.held)
+                .into_iter()
+                .for_each(|at| self.rejoin(at));
         }
     }
 
@@ -316,7 +434,9 @@ impl Engine {
     pub(super) fn next_consumer(&mut self, id: QueueId) -> Option<ConsumerRef> {
         loop {
             let &(_, at) = self.queues[id].rotation.front()?;
-            let Some(hold) = self.hold_on(at) else { return Some(at) };
+            let Some(hold) = self.hold_on(at) else {
+                return Some(at);
+            };
             self.leave_rotation(at, Turn::Held(hold));
             let channel = &mut self.channels[at.channel];
             match hold {
@@ -334,7 +454,10 @@ impl Engine {
         if rotation.len() > 1
             && let Some(served) = rotation.pop_front()
         {
-            rotation.insert(rotation.partition_point(|other| other.0 >= served.0), served);
+            rotation.insert(
+                rotation.partition_point(|other| other.0 >= served.0),
+                served,
+            );
         }
     }
 
@@ -343,10 +466,17 @@ impl Engine {
         if queue.consumers.is_empty() {
             return Wait::NoConsumers;
         }
-        if queue.rotation.iter().any(|&(_, at)| self.hold_on(at).is_none()) {
+        if queue
+            .rotation
+            .iter()
+            .any(|&(_, at)| self.hold_on(at).is_none())
+        {
             return Wait::Loading;
         }
-        let holds = queue.consumers.iter().filter_map(|&(_, at)| Some((self.receiver(at), self.hold_on(at)?)));
+        let holds = queue
+            .consumers
+            .iter()
+            .filter_map(|&(_, at)| Some((self.receiver(at), self.hold_on(at)?)));
         Wait::ConsumersBusy(holds.take(MAX_EXPLAINED).collect())
     }
 }

@@ -26,7 +26,8 @@ impl Engine {
             self.bury(id, slot, reason);
         } else {
             // Noted on disk, so that a commit that rejected it stays whole across a crash.
-            self.store.restamp(slot.list, slot.seq, stamp.doomed(reason).0);
+            self.store
+                .restamp(slot.list, slot.seq, stamp.doomed(reason).0);
             queue.dying.push_back((slot, reason));
             self.schedule(id);
         }
@@ -41,9 +42,16 @@ impl Engine {
         let exchange_name = queue.settings.dead_letter_exchange.as_deref();
         let exchange = exchange_name.and_then(|name| self.exchange_named(vhost, name.as_bytes()));
         let (Some(exchange), Some(payload)) = (exchange, entry.payload) else {
-            let why = exchange_name.map(|name| Discard::MissingExchange { exchange: Name::from(name) });
+            let why = exchange_name.map(|name| Discard::MissingExchange {
+                exchange: Name::from(name),
+            });
             self.queues[id].counts.dead_letters_lost += u64::from(why.is_some());
-            return self.report_discard(id, followed, reason, why.unwrap_or(Discard::NoDeadLetterExchange));
+            return self.report_discard(
+                id,
+                followed,
+                reason,
+                why.unwrap_or(Discard::NoDeadLetterExchange),
+            );
         };
 
         let dead = Message(payload);
@@ -59,22 +67,40 @@ impl Engine {
         let (parts, properties) = (message.parts(), dead.parts().decoded_properties());
         if followed.is_some() {
             let (message, queue) = (message.view(MessageView::PREVIEW_BYTES), name.clone());
-            self.report(vhost, |_| EventKind::DeadLettered { message, queue, reason });
+            self.report(vhost, |_| EventKind::DeadLettered {
+                message,
+                queue,
+                reason,
+            });
         }
         self.route(exchange, &parts, followed);
         let mut targets = std::mem::take(&mut self.router.targets);
         if let Some(message) = followed.filter(|_| targets.is_empty()) {
             let exchange = self.exchanges[exchange].name.clone();
-            self.report(vhost, |_| EventKind::Unroutable { message, exchange, returned: false });
+            self.report(vhost, |_| EventKind::Unroutable {
+                message,
+                exchange,
+                returned: false,
+            });
         }
         targets.retain(|&target| {
-            let Target::Queue(target) = target else { return true };
+            let Target::Queue(target) = target else {
+                return true;
+            };
             let target = &self.queues[target].name;
             let first_death = !dead.parts().has_died;
             let cycle = reason != DeathReason::Rejected
-                && (*target == self.queues[id].name || (!first_death && death_record::is_cycle(&parts, target)));
+                && (*target == self.queues[id].name
+                    || (!first_death && death_record::is_cycle(&parts, target)));
             if cycle {
-                self.report_discard(id, followed, reason, Discard::Cycle { target: target.clone() });
+                self.report_discard(
+                    id,
+                    followed,
+                    reason,
+                    Discard::Cycle {
+                        target: target.clone(),
+                    },
+                );
             }
             !cycle
         });
@@ -92,10 +118,21 @@ impl Engine {
         self.router.targets = targets;
     }
 
-    fn report_discard(&mut self, id: QueueId, message: Option<MessageId>, reason: DeathReason, why: Discard) {
+    fn report_discard(
+        &mut self,
+        id: QueueId,
+        message: Option<MessageId>,
+        reason: DeathReason,
+        why: Discard,
+    ) {
         if let Some(message) = message {
             let (vhost, queue) = (self.queues[id].vhost, self.queues[id].name.clone());
-            self.report(vhost, |_| EventKind::Discarded { message, queue, reason, why });
+            self.report(vhost, |_| EventKind::Discarded {
+                message,
+                queue,
+                reason,
+                why,
+            });
         }
     }
 }

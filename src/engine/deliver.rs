@@ -27,13 +27,27 @@ pub(crate) struct Handed {
 impl Engine {
     /// To an auto-ack consumer that was waiting, so the message need never be stored.
     #[inline]
-    pub(super) fn deliver_passing(&mut self, id: QueueId, to: ConsumerRef, seq: u64, arrival: &Arrival) {
+    pub(super) fn deliver_passing(
+        &mut self,
+        id: QueueId,
+        to: ConsumerRef,
+        seq: u64,
+        arrival: &Arrival,
+    ) {
         let followed = arrival.followed.then(|| arrival.message.id());
         if followed.is_some() {
             self.watcher.forget(id, seq);
         }
         let tag = self.count_delivery(id, to, seq, false, followed);
-        self.send(id, to, Handed { tag, redelivered: false, message: arrival.message.clone() });
+        self.send(
+            id,
+            to,
+            Handed {
+                tag,
+                redelivered: false,
+                message: arrival.message.clone(),
+            },
+        );
     }
 
     #[inline]
@@ -57,18 +71,46 @@ impl Engine {
     }
 
     #[inline]
-    pub(super) fn notify_delivery(&mut self, id: ChannelId, consumer: std::rc::Rc<str>, handed: Handed) {
-        let (channel, Handed { tag, redelivered, message }) = (&self.channels[id], handed);
+    pub(super) fn notify_delivery(
+        &mut self,
+        id: ChannelId,
+        consumer: std::rc::Rc<str>,
+        handed: Handed,
+    ) {
+        let (
+            channel,
+            Handed {
+                tag,
+                redelivered,
+                message,
+            },
+        ) = (&self.channels[id], handed);
         self.clients[channel.client].room -= message.0.len() as i64 + FRAMING_BYTES;
-        self.notices.push(Notice::Deliver { to: channel.at, consumer, tag, redelivered, message });
+        self.notices.push(Notice::Deliver {
+            to: channel.at,
+            consumer,
+            tag,
+            redelivered,
+            message,
+        });
     }
 
     /// Gives the delivery tag.
     #[inline]
-    fn count_delivery(&mut self, id: QueueId, to: ConsumerRef, seq: u64, redelivered: bool, followed: Option<MessageId>) -> u64 {
+    fn count_delivery(
+        &mut self,
+        id: QueueId,
+        to: ConsumerRef,
+        seq: u64,
+        redelivered: bool,
+        followed: Option<MessageId>,
+    ) -> u64 {
         let channel = &mut self.channels[to.channel];
         channel.last_tag += 1;
-        let (delivery_tag, auto_ack) = (channel.last_tag, channel.consumers[to.index.into()].auto_ack);
+        let (delivery_tag, auto_ack) = (
+            channel.last_tag,
+            channel.consumers[to.index.into()].auto_ack,
+        );
         let counts = &mut self.queues[id].counts;
         counts.delivered += 1;
         counts.auto_acked += u64::from(auto_ack);
@@ -101,26 +143,46 @@ impl Engine {
         let mut message = Message(payload.expect("only a loaded head is delivered"));
         let tag = self.count_delivery(id, to, slot.seq, redelivered, followed);
         if quorum && deliveries > 0 {
-            message = message.with_header("x-delivery-count", Value::I64(deliveries as i64), &mut self.draft);
+            message = message.with_header(
+                "x-delivery-count",
+                Value::I64(deliveries as i64),
+                &mut self.draft,
+            );
         }
         if !auto_ack {
             if quorum {
-                self.store.restamp(slot.list, slot.seq, head.stamp.delivered_again().0);
+                self.store
+                    .restamp(slot.list, slot.seq, head.stamp.delivered_again().0);
             }
             self.queues[id].unacked += Amount::one(head.size);
             let (channel, now) = (&mut self.channels[to.channel], self.now.monotonic);
             let holder = &mut channel.consumers[to.index.into()];
             holder.unacked += 1;
             channel.consumer_unacked += u64::from(holder.tag.is_some());
-            channel.unacked.push(Delivery::new(tag, slot.seq, slot.lane, to.index), now);
+            channel
+                .unacked
+                .push(Delivery::new(tag, slot.seq, slot.lane, to.index), now);
             let timeout_at = now.saturating_add(holder.ack_timeout);
-            self.timers.arm(&mut channel.ack_timer, timeout_at, Timer::AckTimeout(to.channel));
+            self.timers.arm(
+                &mut channel.ack_timer,
+                timeout_at,
+                Timer::AckTimeout(to.channel),
+            );
         }
-        Handed { tag, redelivered, message }
+        Handed {
+            tag,
+            redelivered,
+            message,
+        }
     }
 
     /// Gives the message, and how many are left.
-    pub(crate) fn get(&mut self, channel: ChannelId, name: &str, auto_ack: bool) -> Result<Option<(Handed, u64)>, Stop> {
+    pub(crate) fn get(
+        &mut self,
+        channel: ChannelId,
+        name: &str,
+        auto_ack: bool,
+    ) -> Result<Option<(Handed, u64)>, Stop> {
         let actor = &self.channels[channel].actor;
         self.check_access(actor, Access::Read, "queue", name)?;
         let id = self.find_queue(actor, name)?;
@@ -145,10 +207,21 @@ impl Engine {
             }
             _ => return Err(Stop::NotYet),
         };
-        let shared = self.channels[channel].getters.get(&id).filter(|_| !auto_ack);
+        let shared = self.channels[channel]
+            .getters
+            .get(&id)
+            .filter(|_| !auto_ack);
         let to = match shared {
             Some(&index) => ConsumerRef { channel, index },
-            None => self.add_holder(channel, id, None, ConsumeRequest { auto_ack, ..Default::default() })?,
+            None => self.add_holder(
+                channel,
+                id,
+                None,
+                ConsumeRequest {
+                    auto_ack,
+                    ..Default::default()
+                },
+            )?,
         };
         self.expose(id);
         let queue = &mut self.queues[id];

@@ -24,7 +24,12 @@ pub(super) struct ReplyConsumer {
 }
 
 impl Engine {
-    pub(super) fn start_reply_consumer(&mut self, id: ChannelId, tag: Rc<str>, auto_ack: bool) -> Result<Rc<str>, Refusal> {
+    pub(super) fn start_reply_consumer(
+        &mut self,
+        id: ChannelId,
+        tag: Rc<str>,
+        auto_ack: bool,
+    ) -> Result<Rc<str>, Refusal> {
         if self.channels[id].reply_consumer.is_some() {
             return Err(Refusal::precondition("reply consumer already set"));
         }
@@ -33,15 +38,22 @@ impl Engine {
         }
         let address: Arc<[u8]> = self.generate_name(ADDRESS_PREFIX).into_bytes().into();
         let channel = &mut self.channels[id];
-        self.vhosts[channel.actor.vhost].requesters.insert(address.clone(), id);
-        channel.reply_consumer = Some(ReplyConsumer { tag: tag.clone(), address });
+        self.vhosts[channel.actor.vhost]
+            .requesters
+            .insert(address.clone(), id);
+        channel.reply_consumer = Some(ReplyConsumer {
+            tag: tag.clone(),
+            address,
+        });
         Ok(tag)
     }
 
     pub(super) fn stop_reply_consumer(&mut self, id: ChannelId) {
         let channel = &mut self.channels[id];
         if let Some(consumer) = channel.reply_consumer.take() {
-            self.vhosts[channel.actor.vhost].requesters.remove(&consumer.address);
+            self.vhosts[channel.actor.vhost]
+                .requesters
+                .remove(&consumer.address);
         }
     }
 
@@ -50,28 +62,64 @@ impl Engine {
             Sender::Channel(id) => self.channels[id].reply_consumer.as_ref(),
             Sender::Actor(_) => None,
         };
-        consumer.map(|consumer| consumer.address.clone()).ok_or_else(|| Refusal::precondition("fast reply consumer does not exist"))
+        consumer
+            .map(|consumer| consumer.address.clone())
+            .ok_or_else(|| Refusal::precondition("fast reply consumer does not exist"))
     }
 
     /// Declaring an address tells whether its requester is still there.
-    pub(super) fn reply_queue_status(&self, actor: &Actor, name: &str) -> Option<Result<QueueStatus, Refusal>> {
+    pub(super) fn reply_queue_status(
+        &self,
+        actor: &Actor,
+        name: &str,
+    ) -> Option<Result<QueueStatus, Refusal>> {
         let vhost = &self.vhosts[actor.vhost];
         if name == REPLY_QUEUE || vhost.requesters.contains_key(name.as_bytes()) {
-            return Some(Ok(QueueStatus { name: name.into(), messages: 0, consumers: 1, is_new: false }));
+            return Some(Ok(QueueStatus {
+                name: name.into(),
+                messages: 0,
+                consumers: 1,
+                is_new: false,
+            }));
         }
-        name.starts_with(ADDRESS_PREFIX).then(|| Err(Refusal::not_found(Resource::queue(&vhost.name, name))))
+        name.starts_with(ADDRESS_PREFIX)
+            .then(|| Err(Refusal::not_found(Resource::queue(&vhost.name, name))))
     }
 
     pub(super) fn deliver_reply(&mut self, id: ChannelId, arrival: &Arrival) {
-        let reading = self.channels.get_mut(id).filter(|channel| self.clients[channel.client].room > -MAX_UNREAD_BYTES);
+        let reading = self
+            .channels
+            .get_mut(id)
+            .filter(|channel| self.clients[channel.client].room > -MAX_UNREAD_BYTES);
         let Some(channel) = reading else { return };
-        let Some(consumer) = channel.reply_consumer.as_ref().map(|consumer| consumer.tag.clone()) else { return };
+        let Some(consumer) = channel
+            .reply_consumer
+            .as_ref()
+            .map(|consumer| consumer.tag.clone())
+        else {
+            return;
+        };
         channel.last_tag += 1;
         let (vhost, channel, tag) = (channel.actor.vhost, channel.at, channel.last_tag);
         if arrival.followed {
-            let to = Receiver { channel, consumer: Some((*consumer).into()) };
-            self.report(vhost, |_| EventKind::Replied { message: arrival.message.id(), to, delivery_tag: tag });
+            let to = Receiver {
+                channel,
+                consumer: Some((*consumer).into()),
+            };
+            self.report(vhost, |_| EventKind::Replied {
+                message: arrival.message.id(),
+                to,
+                delivery_tag: tag,
+            });
         }
-        self.notify_delivery(id, consumer, Handed { tag, redelivered: false, message: arrival.message.clone() });
+        self.notify_delivery(
+            id,
+            consumer,
+            Handed {
+                tag,
+                redelivered: false,
+                message: arrival.message.clone(),
+            },
+        );
     }
 }

@@ -44,7 +44,9 @@ impl Engine {
     }
 
     pub(super) fn settle(&mut self, id: QueueId) {
-        let Some(queue) = self.queues.get_mut(id) else { return };
+        let Some(queue) = self.queues.get_mut(id) else {
+            return;
+        };
         queue.scheduled = false;
         let progress = loop {
             match self.step(id) {
@@ -90,16 +92,25 @@ impl Engine {
             queue.dying.push_back((head.slot, reason));
             return Progress::Made;
         }
-        let limit = queue.exceeded(Amount::default()).filter(|_| queue.settings.overflow == Overflow::DropHead);
+        let limit = queue
+            .exceeded(Amount::default())
+            .filter(|_| queue.settings.overflow == Overflow::DropHead);
         let overflowed = limit.map(|limit| Death::Overflowed { limit });
         queue.trim_first &= overflowed.is_some();
         if let Some(death) = overflowed.clone().filter(|_| queue.trim_first) {
             return self.drop_head(id, &head, death);
         }
-        if let Some(limit) = queue.settings.delivery_limit.filter(|&limit| head.stamp.deliveries() > limit) {
+        if let Some(limit) = queue
+            .settings
+            .delivery_limit
+            .filter(|&limit| head.stamp.deliveries() > limit)
+        {
             return self.drop_head(id, &head, Death::DeliveryLimit { limit });
         }
-        let deadline = head.stamp.deadline().map(|deadline| self.calendar.moment_of(deadline));
+        let deadline = head
+            .stamp
+            .deadline()
+            .map(|deadline| self.calendar.moment_of(deadline));
         if let Some(deadline) = deadline.filter(|&deadline| deadline <= self.now.monotonic) {
             return self.drop_head(id, &head, Death::Expired { deadline });
         }
@@ -117,7 +128,11 @@ impl Engine {
             return self.drop_head(id, &head, death);
         }
         if let Some(deadline) = deadline {
-            self.timers.arm(&mut self.queues[id].expiry_timer, deadline, Timer::Expiry(id));
+            self.timers.arm(
+                &mut self.queues[id].expiry_timer,
+                deadline,
+                Timer::Expiry(id),
+            );
         }
         Progress::Settled
     }
@@ -137,18 +152,31 @@ impl Engine {
     fn step_dying(&mut self, id: QueueId) -> Option<Progress> {
         let queue = &mut self.queues[id];
         let Some(&(slot, reason)) = queue.dying.front() else {
-            let list = queue.refused_lane.filter(|&list| self.store.fresh(list).count > 0)?;
+            let list = queue
+                .refused_lane
+                .filter(|&list| self.store.fresh(list).count > 0)?;
             let Some(entry) = self.store.front(list) else {
                 self.store.load_front(list, true);
                 return Some(Progress::Loading);
             };
-            queue.dying.push_back((Slot { lane: 0, list, seq: entry.seq }, DeathReason::MaxLength));
+            queue.dying.push_back((
+                Slot {
+                    lane: 0,
+                    list,
+                    seq: entry.seq,
+                },
+                DeathReason::MaxLength,
+            ));
             self.store.take(list);
             return Some(Progress::Made);
         };
         if self.store.taken(slot.list, slot.seq).payload.is_none() {
-            let same_list = queue.dying.iter().take_while(|(other, _)| other.list == slot.list);
-            self.store.load_taken(slot.list, same_list.map(|(other, _)| other.seq));
+            let same_list = queue
+                .dying
+                .iter()
+                .take_while(|(other, _)| other.list == slot.list);
+            self.store
+                .load_taken(slot.list, same_list.map(|(other, _)| other.seq));
             return Some(Progress::Loading);
         }
         queue.dying.pop_front();

@@ -41,38 +41,68 @@ impl Engine {
     #[inline]
     fn enqueue(&mut self, id: QueueId, arrival: &mut Arrival) -> bool {
         // A transaction's queues were chosen when it published.
-        let Some(queue) = self.queues.get_mut(id).filter(|queue| !queue.deleted) else { return true };
+        let Some(queue) = self.queues.get_mut(id).filter(|queue| !queue.deleted) else {
+            return true;
+        };
         if queue.settings.overflow != Overflow::DropHead
             && let Some(limit) = queue.refuses(arrival.size)
         {
             self.turn_away(id, arrival, limit);
             return false;
         }
-        let ttl = [arrival.expiration, queue.settings.message_ttl].into_iter().flatten().min();
+        let ttl = [arrival.expiration, queue.settings.message_ttl]
+            .into_iter()
+            .flatten()
+            .min();
         let expires_at = ttl.map(|ttl| self.now.monotonic + ttl + self.config.clock_slack.min(ttl));
-        let stamp = Stamp::new(expires_at.map(|at| self.calendar.date_of(at)), arrival.followed);
+        let stamp = Stamp::new(
+            expires_at.map(|at| self.calendar.date_of(at)),
+            arrival.followed,
+        );
         let (lane, seq) = (queue.lane_for(arrival.priority), queue.next_seq);
         queue.next_seq += 1;
         queue.counts.enqueued += 1;
         let was_empty = queue.ready.count == 0;
         if arrival.followed {
             let own = ttl != queue.settings.message_ttl;
-            let (expiry, kept) = (expires_at.map(|at| Expiry { at, own }), self.keeps(id, arrival));
+            let (expiry, kept) = (
+                expires_at.map(|at| Expiry { at, own }),
+                self.keeps(id, arrival),
+            );
             let copy = self.follow(id, lane, seq, arrival.message.id());
-            self.report(self.queues[id].vhost, |_| EventKind::Enqueued { copy, priority: lane, expiry, kept });
+            self.report(self.queues[id].vhost, |_| EventKind::Enqueued {
+                copy,
+                priority: lane,
+                expiry,
+                kept,
+            });
         }
 
         // A consumer that is waiting gets it before any TTL or length limit can apply.
-        let consumer = if was_empty { self.next_consumer(id) } else { None };
+        let consumer = if was_empty {
+            self.next_consumer(id)
+        } else {
+            None
+        };
         if let Some(consumer) = consumer.filter(|&consumer| self.consumer(consumer).auto_ack) {
             self.deliver_passing(id, consumer, seq, arrival);
             return true;
         }
-        let slot = Slot { lane, list: self.store_copy(id, lane.into(), seq, arrival, stamp), seq };
+        let slot = Slot {
+            lane,
+            list: self.store_copy(id, lane.into(), seq, arrival, stamp),
+            seq,
+        };
         let queue = &mut self.queues[id];
         queue.ready += Amount::one(arrival.size);
         if let Some(consumer) = consumer {
-            let head = Head { slot, stamp, size: arrival.size, loaded: true, returned: false };
+            let head = Head {
+                slot,
+                stamp,
+                size: arrival.size,
+                loaded: true,
+                returned: false,
+            };
             queue.take(&head, &mut self.store);
             self.deliver_stored(id, consumer, &head);
             return true;
@@ -86,7 +116,10 @@ impl Engine {
         }
         if arrival.followed {
             let copy = self.queued(id, seq, arrival.message.id());
-            self.report(self.queues[id].vhost, |engine| EventKind::Waiting { copy, why: engine.why_waiting(id) });
+            self.report(self.queues[id].vhost, |engine| EventKind::Waiting {
+                copy,
+                why: engine.why_waiting(id),
+            });
         }
         true
     }
@@ -99,7 +132,14 @@ impl Engine {
     }
 
     #[inline]
-    fn store_copy(&mut self, id: QueueId, lane: u16, seq: u64, arrival: &mut Arrival, stamp: Stamp) -> ListId {
+    fn store_copy(
+        &mut self,
+        id: QueueId,
+        lane: u16,
+        seq: u64,
+        arrival: &mut Arrival,
+        stamp: Stamp,
+    ) -> ListId {
         let kept = self.keeps(id, arrival);
         let list = self.queues[id].open_lane(lane, &mut self.store);
         if kept && arrival.address == Address::NONE {
@@ -107,7 +147,14 @@ impl Engine {
             arrival.address = self.store.keep(&arrival.message.0);
         }
         let address = if kept { arrival.address } else { Address::NONE };
-        self.store.push(list, seq, arrival.message.0.clone(), address, arrival.size, stamp.0);
+        self.store.push(
+            list,
+            seq,
+            arrival.message.0.clone(),
+            address,
+            arrival.size,
+            stamp.0,
+        );
         list
     }
 
@@ -120,11 +167,22 @@ impl Engine {
             queue.next_seq += 1;
             queue.counts.died[DeathReason::MaxLength as usize] += 1;
             // Queued rather than sent on at once, so that a chain of full queues is done in slices.
-            self.store_copy(id, REFUSED_LANE, seq, arrival, Stamp::new(None, arrival.followed));
+            self.store_copy(
+                id,
+                REFUSED_LANE,
+                seq,
+                arrival,
+                Stamp::new(None, arrival.followed),
+            );
             self.schedule(id);
         }
         if arrival.followed {
-            self.report(vhost, |_| EventKind::TurnedAway { message, queue: name, limit, overflow });
+            self.report(vhost, |_| EventKind::TurnedAway {
+                message,
+                queue: name,
+                limit,
+                overflow,
+            });
         }
     }
 }

@@ -47,7 +47,8 @@ impl Engine {
 
     pub(super) fn find_exchange(&self, vhost: VhostId, name: &str) -> Result<ExchangeId, Refusal> {
         let missing = || Refusal::not_found(Resource::exchange(&self.vhosts[vhost].name, name));
-        self.exchange_named(vhost, name.as_bytes()).ok_or_else(missing)
+        self.exchange_named(vhost, name.as_bytes())
+            .ok_or_else(missing)
     }
 
     /// A passive declare.
@@ -57,7 +58,11 @@ impl Engine {
     }
 
     /// Gives whether the exchange is new. The spec's `vhost` is taken from the actor.
-    pub fn declare_exchange(&mut self, actor: &Actor, mut spec: ExchangeSpec) -> Result<bool, Refusal> {
+    pub fn declare_exchange(
+        &mut self,
+        actor: &Actor,
+        mut spec: ExchangeSpec,
+    ) -> Result<bool, Refusal> {
         spec.vhost = self.vhosts[actor.vhost].name.to_string();
         check_not_default(&spec.name)?;
         self.check_access(actor, Access::Configure, "exchange", &spec.name)?;
@@ -76,7 +81,9 @@ impl Engine {
             self.save(Stored::Exchange(&spec));
         }
         let id = self.add_exchange(actor.vhost, spec);
-        self.report(actor.vhost, |engine| EventKind::ExchangeDeclared { exchange: engine.exchanges[id].name.clone() });
+        self.report(actor.vhost, |engine| EventKind::ExchangeDeclared {
+            exchange: engine.exchanges[id].name.clone(),
+        });
         Ok(true)
     }
 
@@ -85,7 +92,8 @@ impl Engine {
         let id = self.exchanges.insert(Exchange {
             vhost,
             name: name.clone(),
-            alternate: None, policy: None,
+            alternate: None,
+            policy: None,
             bindings: BTreeMap::new(),
             index: BindingIndex::new(spec.kind),
             spec: Rc::new(spec),
@@ -100,13 +108,20 @@ impl Engine {
 
     pub(super) fn apply_exchange_policy(&mut self, id: ExchangeId) {
         let exchange = &mut self.exchanges[id];
-        let policy = self.vhosts[exchange.vhost].policies.for_exchange(&exchange.spec);
+        let policy = self.vhosts[exchange.vhost]
+            .policies
+            .for_exchange(&exchange.spec);
         exchange.policy = policy.map(|policy| policy.name.clone());
         exchange.alternate = exchange.spec.alternate(policy).map(Name::from);
     }
 
     /// Deleting what does not exist succeeds, and gives `false`.
-    pub fn delete_exchange(&mut self, actor: &Actor, name: &str, if_unused: bool) -> Result<bool, Refusal> {
+    pub fn delete_exchange(
+        &mut self,
+        actor: &Actor,
+        name: &str,
+        if_unused: bool,
+    ) -> Result<bool, Refusal> {
         let resource = Resource::exchange(&self.vhosts[actor.vhost].name, name);
         check_not_default(name)?;
         if name.starts_with("amq.") {
@@ -129,16 +144,23 @@ impl Engine {
     pub(super) fn remove_exchanges(&mut self, first: Vec<ExchangeId>, cause: DeleteCause) {
         let mut doomed: Vec<_> = first.into_iter().map(|id| (id, cause)).collect();
         while let Some((id, cause)) = doomed.pop() {
-            let Some(exchange) = self.exchanges.get(id) else { continue };
+            let Some(exchange) = self.exchanges.get(id) else {
+                continue;
+            };
             for key in exchange.bindings.keys().rev().cloned().collect::<Vec<_>>() {
                 self.remove_binding(id, &key);
             }
             let unused = self.remove_bindings_to(Destination::Exchange(id));
             doomed.extend(unused.into_iter().map(|id| (id, DeleteCause::AutoDelete)));
             let exchange = self.exchanges.remove(id).expect("it was just found");
-            self.vhosts[exchange.vhost].exchanges.remove(exchange.name.as_bytes());
+            self.vhosts[exchange.vhost]
+                .exchanges
+                .remove(exchange.name.as_bytes());
             self.forget(Stored::Exchange(&exchange.spec));
-            self.report(exchange.vhost, |_| EventKind::ExchangeDeleted { exchange: exchange.name, cause });
+            self.report(exchange.vhost, |_| EventKind::ExchangeDeleted {
+                exchange: exchange.name,
+                cause,
+            });
         }
     }
 }

@@ -42,11 +42,26 @@ pub struct Fetch {
 
 impl Engine {
     /// Each body is cut to `body_bytes`.
-    pub fn start_fetch(&mut self, actor: &Actor, queue: &str, count: usize, body_bytes: usize, mode: FetchMode) -> Fetch {
+    pub fn start_fetch(
+        &mut self,
+        actor: &Actor,
+        queue: &str,
+        count: usize,
+        body_bytes: usize,
+        mode: FetchMode,
+    ) -> Fetch {
         let connection = self.new_connection_id();
         let client = self.open_client(connection, &mut actor.clone(), None);
         let channel = self.open_channel(client, 1);
-        Fetch { queue: queue.into(), count, body_bytes, mode, connection, channel, fetched: Vec::new() }
+        Fetch {
+            queue: queue.into(),
+            count,
+            body_bytes,
+            mode,
+            connection,
+            channel,
+            fetched: Vec::new(),
+        }
     }
 
     pub fn get_as(&mut self, fetch: &mut Fetch) -> Result<Vec<Fetched>, Stop> {
@@ -59,14 +74,26 @@ impl Engine {
 
     fn fetch_rest(&mut self, fetch: &mut Fetch) -> Result<(), Stop> {
         if !self.channels.contains_key(fetch.channel) {
-            return Err(Refusal::new(ReplyCode::ConnectionForced, "the get was interrupted").into());
+            return Err(
+                Refusal::new(ReplyCode::ConnectionForced, "the get was interrupted").into(),
+            );
         }
-        let mut bytes: usize = fetch.fetched.iter().map(|fetched| fetched.message.body.len()).sum();
+        let mut bytes: usize = fetch
+            .fetched
+            .iter()
+            .map(|fetched| fetched.message.body.len())
+            .sum();
         while fetch.fetched.len() < fetch.count && bytes < MAX_FETCH_BYTES {
-            let Some((handed, remaining)) = self.get(fetch.channel, &fetch.queue, false)? else { break };
+            let Some((handed, remaining)) = self.get(fetch.channel, &fetch.queue, false)? else {
+                break;
+            };
             let message = handed.message.view(fetch.body_bytes);
             bytes += message.body.len() + message.encoded_properties.len() + size_of::<Fetched>();
-            fetch.fetched.push(Fetched { message, redelivered: handed.redelivered, remaining });
+            fetch.fetched.push(Fetched {
+                message,
+                redelivered: handed.redelivered,
+                remaining,
+            });
         }
         let verdict = match fetch.mode {
             FetchMode::Ack => Verdict::Ack,
@@ -77,13 +104,25 @@ impl Engine {
 
     /// Shows the first ready messages and changes nothing. Those that are only on disk come without
     /// their message and are asked for, so a later call shows more, up to about a megabyte.
-    pub fn peek(&mut self, actor: &Actor, name: &str, count: usize, body_bytes: usize) -> Result<Vec<QueuedView>, Refusal> {
+    pub fn peek(
+        &mut self,
+        actor: &Actor,
+        name: &str,
+        count: usize,
+        body_bytes: usize,
+    ) -> Result<Vec<QueuedView>, Refusal> {
         self.check_access(actor, Access::Read, "queue", name)?;
         let queue = &self.queues[self.find_queue(actor, name)?];
         let views = self.first_ready(queue, count, body_bytes);
-        if views.iter().filter(|view| view.message.is_some()).count() < count.min(queue.ready.count as usize) {
+        if views.iter().filter(|view| view.message.is_some()).count()
+            < count.min(queue.ready.count as usize)
+        {
             for &(_, list) in &queue.lanes {
-                let returned = queue.returned.values().take(count).filter(|slot| slot.list == list);
+                let returned = queue
+                    .returned
+                    .values()
+                    .take(count)
+                    .filter(|slot| slot.list == list);
                 self.store.load_taken(list, returned.map(|slot| slot.seq));
                 self.store.load_front(list, true);
             }

@@ -24,8 +24,16 @@ impl Engine {
         View {
             at: self.now.monotonic,
             vhosts: self.vhost_names.keys().cloned().collect(),
-            exchanges: self.exchanges_by_name().into_iter().map(|(_, exchange)| self.view_exchange(exchange)).collect(),
-            queues: self.queues_by_name().into_iter().map(|(id, _)| self.view_queue(id, messages_per_queue, &mut held)).collect(),
+            exchanges: self
+                .exchanges_by_name()
+                .into_iter()
+                .map(|(_, exchange)| self.view_exchange(exchange))
+                .collect(),
+            queues: self
+                .queues_by_name()
+                .into_iter()
+                .map(|(id, _)| self.view_queue(id, messages_per_queue, &mut held))
+                .collect(),
             bindings: self.bindings(),
             connections: self.connection_views(),
         }
@@ -50,7 +58,11 @@ impl Engine {
                 vhost: self.vhosts[client.actor.vhost].name.clone(),
                 user: client.actor.user.clone().unwrap_or_default(),
                 connected_at: client.connected_at,
-                channels: client.channels.values().map(|&id| view_channel(&self.channels[id])).collect(),
+                channels: client
+                    .channels
+                    .values()
+                    .map(|&id| view_channel(&self.channels[id]))
+                    .collect(),
             })
         });
         views.collect()
@@ -76,20 +88,42 @@ impl Engine {
     /// Leaves out exclusive queues and their bindings, which belong to one connection.
     pub fn export(&self) -> Definitions {
         let vhosts = || self.vhost_names.values().map(|&id| &self.vhosts[id]);
-        let exchanges = self.exchanges_by_name().into_iter().map(|(_, exchange)| &exchange.spec);
-        let queues = self.queues_by_name().into_iter().map(|(_, queue)| &queue.spec);
+        let exchanges = self
+            .exchanges_by_name()
+            .into_iter()
+            .map(|(_, exchange)| &exchange.spec);
+        let queues = self
+            .queues_by_name()
+            .into_iter()
+            .map(|(_, queue)| &queue.spec);
         let mut bindings = self.bindings();
         bindings.retain(|binding| {
-            let queue = self.queue_named(self.vhost_names[binding.vhost.as_str()], &binding.destination);
-            binding.destination_kind == super::DestinationKind::Exchange || queue.is_some_and(|id| self.queues[id].owner.is_none())
+            let queue = self.queue_named(
+                self.vhost_names[binding.vhost.as_str()],
+                &binding.destination,
+            );
+            binding.destination_kind == super::DestinationKind::Exchange
+                || queue.is_some_and(|id| self.queues[id].owner.is_none())
         });
         Definitions {
             vhosts: vhosts().map(|vhost| vhost.spec.clone()).collect(),
             users: self.users.values().cloned().collect(),
-            permissions: vhosts().flat_map(|vhost| vhost.permissions.values()).map(|permission| permission.spec.clone()).collect(),
-            policies: vhosts().flat_map(|vhost| vhost.policies.iter()).cloned().collect(),
-            exchanges: exchanges.filter(|spec| !spec.name.is_empty() && !spec.name.starts_with("amq.")).map(|spec| ExchangeSpec::clone(spec)).collect(),
-            queues: queues.filter(|spec| !spec.exclusive).map(|spec| QueueSpec::clone(spec)).collect(),
+            permissions: vhosts()
+                .flat_map(|vhost| vhost.permissions.values())
+                .map(|permission| permission.spec.clone())
+                .collect(),
+            policies: vhosts()
+                .flat_map(|vhost| vhost.policies.iter())
+                .cloned()
+                .collect(),
+            exchanges: exchanges
+                .filter(|spec| !spec.name.is_empty() && !spec.name.starts_with("amq."))
+                .map(|spec| ExchangeSpec::clone(spec))
+                .collect(),
+            queues: queues
+                .filter(|spec| !spec.exclusive)
+                .map(|spec| QueueSpec::clone(spec))
+                .collect(),
             bindings,
         }
     }
@@ -101,7 +135,11 @@ impl Engine {
     }
 
     fn queues_by_name(&self) -> Vec<(QueueId, &Queue)> {
-        let mut queues: Vec<_> = self.queues.iter().filter(|(_, queue)| !queue.deleted).collect();
+        let mut queues: Vec<_> = self
+            .queues
+            .iter()
+            .filter(|(_, queue)| !queue.deleted)
+            .collect();
         queues.sort_by_key(|(_, queue)| (&queue.spec.vhost, &queue.name));
         queues
     }
@@ -111,7 +149,12 @@ impl Engine {
         let mut all = Vec::new();
         for (id, exchange) in self.exchanges_by_name() {
             let start = all.len();
-            all.extend(exchange.bindings.iter().map(|(key, arguments)| self.binding_spec(id, key, arguments)));
+            all.extend(
+                exchange
+                    .bindings
+                    .iter()
+                    .map(|(key, arguments)| self.binding_spec(id, key, arguments)),
+            );
             all[start..].sort_by(|left, right| left.destination.cmp(&right.destination));
         }
         all
@@ -140,7 +183,11 @@ impl Engine {
             unacked_bytes: queue.unacked.size,
             expires_at: queue.idle_deadline(),
             waiting: (queue.ready.count > 0).then(|| self.why_waiting(id)),
-            consumers: queue.consumers.iter().map(|&(_, at)| self.view_consumer(at)).collect(),
+            consumers: queue
+                .consumers
+                .iter()
+                .map(|&(_, at)| self.view_consumer(at))
+                .collect(),
             counts: queue.counts,
             first_ready: self.first_ready(queue, messages, MessageView::PREVIEW_BYTES),
             first_unacked: held.remove(&id).unwrap_or_default(),
@@ -162,11 +209,21 @@ impl Engine {
         }
     }
 
-    fn view_entry(&self, lane: u8, list: ListId, entry: &Entry, holder: Option<Receiver>, body_bytes: usize) -> QueuedView {
+    fn view_entry(
+        &self,
+        lane: u8,
+        list: ListId,
+        entry: &Entry,
+        holder: Option<Receiver>,
+        body_bytes: usize,
+    ) -> QueuedView {
         let stamp = Stamp(entry.stamp);
         QueuedView {
             place: Place(entry.seq),
-            message: entry.payload.clone().map(|payload| Message(payload).view(body_bytes)),
+            message: entry
+                .payload
+                .clone()
+                .map(|payload| Message(payload).view(body_bytes)),
             priority: lane,
             expires_at: stamp.deadline().map(|date| self.calendar.moment_of(date)),
             redelivered: stamp.deliveries() > 0 || self.store.is_doubted(list, entry.seq),
@@ -175,30 +232,66 @@ impl Engine {
         }
     }
 
-    pub(super) fn first_ready(&self, queue: &Queue, count: usize, body_bytes: usize) -> Vec<QueuedView> {
+    pub(super) fn first_ready(
+        &self,
+        queue: &Queue,
+        count: usize,
+        body_bytes: usize,
+    ) -> Vec<QueuedView> {
         let returned = queue.returned.values().take(count);
-        let mut entries: Vec<_> = returned.map(|&Slot { lane, list, seq }| (lane, list, self.store.taken(list, seq))).collect();
+        let mut entries: Vec<_> = returned
+            .map(|&Slot { lane, list, seq }| (lane, list, self.store.taken(list, seq)))
+            .collect();
         for &(lane, list) in &queue.lanes {
-            entries.extend(self.store.fresh_entries(list).take(count).map(|entry| (lane, list, entry)));
+            entries.extend(
+                self.store
+                    .fresh_entries(list)
+                    .take(count)
+                    .map(|entry| (lane, list, entry)),
+            );
         }
         if !queue.is_quorum() {
             entries.sort_by_key(|&(lane, ..)| !lane);
         }
-        entries.into_iter().take(count).map(|(lane, list, entry)| self.view_entry(lane, list, entry, None, body_bytes)).collect()
+        entries
+            .into_iter()
+            .take(count)
+            .map(|(lane, list, entry)| self.view_entry(lane, list, entry, None, body_bytes))
+            .collect()
     }
 
     fn held_messages(&self, per_queue: usize) -> Held {
         let mut held = Held::new();
         for (id, channel) in self.channels.iter().filter(|_| per_queue > 0) {
-            let uncommitted = channel.transaction.iter().flat_map(|open| &open.answers).map(|&(delivery, _)| delivery);
+            let uncommitted = channel
+                .transaction
+                .iter()
+                .flat_map(|open| &open.answers)
+                .map(|&(delivery, _)| delivery);
             // A bound on the walk, which one queue with a million unacked would otherwise fill.
-            for delivery in uncommitted.chain(channel.unacked.iter()).take(per_queue.saturating_mul(4 * channel.consumers.len())) {
-                let at = ConsumerRef { channel: id, index: delivery.holder() };
+            for delivery in uncommitted
+                .chain(channel.unacked.iter())
+                .take(per_queue.saturating_mul(4 * channel.consumers.len()))
+            {
+                let at = ConsumerRef {
+                    channel: id,
+                    index: delivery.holder(),
+                };
                 let (queue_id, lane) = (self.consumer(at).queue, delivery.lane());
-                let Some(queue) = self.queues.get(queue_id).filter(|queue| !queue.deleted) else { continue };
-                let list = queue.list_of(lane).expect("a lane stays as long as its queue");
+                let Some(queue) = self.queues.get(queue_id).filter(|queue| !queue.deleted) else {
+                    continue;
+                };
+                let list = queue
+                    .list_of(lane)
+                    .expect("a lane stays as long as its queue");
                 let entry = self.store.taken(list, delivery.seq());
-                let mut view = self.view_entry(lane, list, entry, Some(self.receiver(at)), MessageView::PREVIEW_BYTES);
+                let mut view = self.view_entry(
+                    lane,
+                    list,
+                    entry,
+                    Some(self.receiver(at)),
+                    MessageView::PREVIEW_BYTES,
+                );
                 // A quorum queue has already counted the delivery in hand.
                 view.redelivered &= !queue.is_quorum() || Stamp(entry.stamp).deliveries() > 1;
                 held.entry(queue_id).or_default().push(view);
@@ -222,7 +315,10 @@ fn view_channel(channel: &Channel) -> ChannelView {
         shared_prefetch: channel.shared_prefetch,
         consumers: channel.tags.len() as u64,
         unacked: channel.unacked.len() as u64,
-        unconfirmed: channel.confirms.as_ref().map_or(0, |confirms| confirms.unanswered()),
+        unconfirmed: channel
+            .confirms
+            .as_ref()
+            .map_or(0, |confirms| confirms.unanswered()),
         uncommitted_publishes: transaction.map_or(0, |open| open.publishes.len() as u64),
         uncommitted_settlements: transaction.map_or(0, |open| open.answers.len() as u64),
     }

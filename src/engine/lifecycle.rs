@@ -40,7 +40,7 @@ impl Engine {
             work_left: WORK_PER_TURN,
             timers: Default::default(),
             confirming: Vec::new(),
- awaiting_sync: Vec::new(),
+            awaiting_sync: Vec::new(),
             notices: Vec::new(),
             reply_after: None,
             definitions_synced_by: Ticket::default(),
@@ -52,7 +52,9 @@ impl Engine {
             death_scratch: Default::default(),
         };
         if !engine.restore()? {
-            engine.set_up().map_err(|refusal| StoreError::Disk(refusal.text))?;
+            engine
+                .set_up()
+                .map_err(|refusal| StoreError::Disk(refusal.text))?;
         }
         engine.reply_after = None;
         Ok(engine)
@@ -62,11 +64,25 @@ impl Engine {
         self.save_broker_record();
         let (name, password) = self.config.first_user.clone();
         let user = UserSpec::with_password(&name, &password, self.random());
-        self.put_user(UserSpec { tags: vec!["administrator".into()], ..user })?;
+        self.put_user(UserSpec {
+            tags: vec!["administrator".into()],
+            ..user
+        })?;
         let description = "Default virtual host".into();
-        self.put_vhost(VhostSpec { name: "/".into(), description, ..VhostSpec::default() })?;
+        self.put_vhost(VhostSpec {
+            name: "/".into(),
+            description,
+            ..VhostSpec::default()
+        })?;
         let [configure, write, read] = [".*"; 3].map(String::from);
-        self.put_permission(PermissionSpec { user: name, vhost: "/".into(), configure, write, read }).map(drop)
+        self.put_permission(PermissionSpec {
+            user: name,
+            vhost: "/".into(),
+            configure,
+            write,
+            read,
+        })
+        .map(drop)
     }
 
     /// At most 32 bytes, which nobody without the seed can predict.
@@ -79,7 +95,10 @@ impl Engine {
 
     pub(super) fn generate_name(&mut self, prefix: &str) -> String {
         use base64::Engine as _;
-        format!("{prefix}{}", base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(self.random::<16>()))
+        format!(
+            "{prefix}{}",
+            base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(self.random::<16>())
+        )
     }
 
     pub fn config(&self) -> &Config {
@@ -88,7 +107,10 @@ impl Engine {
 
     #[inline]
     pub(crate) fn begin_turn(&mut self, now: Now) {
-        self.now = Now { monotonic: now.monotonic.max(self.now.monotonic), wall: now.wall };
+        self.now = Now {
+            monotonic: now.monotonic.max(self.now.monotonic),
+            wall: now.wall,
+        };
         self.work_left = if self.stopping { 0 } else { WORK_PER_TURN };
         if self.calendar.notice_jump(self.now) && !self.stopping {
             self.save_broker_record();

@@ -29,13 +29,25 @@ pub(crate) struct Parts<'a> {
 impl<'a> Parts<'a> {
     #[inline]
     fn of(bytes: &'a [u8]) -> Self {
-        let (header, rest) = bytes.split_first_chunk::<HEADER_LEN>().expect("a message starts with its header");
-        let len = |at: usize| u32::from_le_bytes([header[at], header[at + 1], header[at + 2], header[at + 3]]) as usize;
+        let (header, rest) = bytes
+            .split_first_chunk::<HEADER_LEN>()
+            .expect("a message starts with its header");
+        let len = |at: usize| {
+            u32::from_le_bytes([header[at], header[at + 1], header[at + 2], header[at + 3]])
+                as usize
+        };
         let (exchange, rest) = rest.split_at(header[EXCHANGE_LEN].into());
         let (routing_key, rest) = rest.split_at(header[KEY_LEN].into());
         let (properties, rest) = rest.split_at(len(PROPERTIES_LEN));
         let (hidden, body) = rest.split_at(len(HIDDEN_LEN));
-        Self { exchange, routing_key, properties, hidden, body, has_died: header[HAS_DIED] == 1 }
+        Self {
+            exchange,
+            routing_key,
+            properties,
+            hidden,
+            body,
+            has_died: header[HAS_DIED] == 1,
+        }
     }
 
     pub fn decoded_properties(&self) -> Properties<'a> {
@@ -44,14 +56,23 @@ impl<'a> Parts<'a> {
 
     /// The keys that came in the header of this name.
     pub fn extra_keys(&self, header: &str) -> Vec<Vec<u8>> {
-        let Some(Value::Array(items)) = RawTable::parse(self.hidden).unwrap_or_default().get(header) else {
+        let Some(Value::Array(items)) =
+            RawTable::parse(self.hidden).unwrap_or_default().get(header)
+        else {
             return Vec::new();
         };
-        items.iter().filter_map(Value::as_bytes).map(Vec::from).collect()
+        items
+            .iter()
+            .filter_map(Value::as_bytes)
+            .map(Vec::from)
+            .collect()
     }
 
     pub fn headers(&self) -> Table {
-        self.decoded_properties().headers.unwrap_or_default().to_table()
+        self.decoded_properties()
+            .headers
+            .unwrap_or_default()
+            .to_table()
     }
 }
 
@@ -116,7 +137,9 @@ pub(crate) struct Message(pub(super) Payload);
 
 impl Message {
     pub(super) fn id_of(payload: &[u8]) -> MessageId {
-        MessageId(u64::from_le_bytes(*payload.first_chunk().expect("a message starts with its id")))
+        MessageId(u64::from_le_bytes(
+            *payload.first_chunk().expect("a message starts with its id"),
+        ))
     }
 
     pub fn id(&self) -> MessageId {
@@ -145,7 +168,10 @@ impl Message {
         let parts = self.parts();
         let mut headers = parts.headers();
         headers.set(name, value);
-        draft.fill(Parts { properties: &with_headers(parts.decoded_properties(), &headers), ..parts });
+        draft.fill(Parts {
+            properties: &with_headers(parts.decoded_properties(), &headers),
+            ..parts
+        });
         draft.finish(self.id())
     }
 }
@@ -153,5 +179,9 @@ impl Message {
 pub(super) fn with_headers(properties: Properties<'_>, headers: &Table) -> Vec<u8> {
     let bytes = headers.to_bytes();
     let headers = RawTable::parse(&bytes).expect("a decoded table encodes to a valid one");
-    Properties { headers: Some(headers), ..properties }.to_bytes()
+    Properties {
+        headers: Some(headers),
+        ..properties
+    }
+    .to_bytes()
 }

@@ -19,9 +19,15 @@ impl NamePattern {
         }
         let mut builder = RegexBuilder::new(pattern);
         // RabbitMQ matches bytes, so `\w` is ASCII there too.
-        match builder.bytes_mode(BytesMode::Ascii).backtrack_limit(100_000).build() {
+        match builder
+            .bytes_mode(BytesMode::Ascii)
+            .backtrack_limit(100_000)
+            .build()
+        {
             Ok(regex) => Ok(Self::Regex(Rc::new(regex))),
-            Err(error) => Err(Refusal::precondition(format!("'{pattern}' is not a regular expression: {error}"))),
+            Err(error) => Err(Refusal::precondition(format!(
+                "'{pattern}' is not a regular expression: {error}"
+            ))),
         }
     }
 

@@ -8,20 +8,46 @@ use super::refusal::Refusal;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Notice {
-    Deliver { to: ChannelRef, consumer: Rc<str>, tag: u64, redelivered: bool, message: Message },
-    Return { to: ChannelRef, message: Message },
-    Confirm { to: ChannelRef, sequence: u64, multiple: bool, ack: bool },
+    Deliver {
+        to: ChannelRef,
+        consumer: Rc<str>,
+        tag: u64,
+        redelivered: bool,
+        message: Message,
+    },
+    Return {
+        to: ChannelRef,
+        message: Message,
+    },
+    Confirm {
+        to: ChannelRef,
+        sequence: u64,
+        multiple: bool,
+        ack: bool,
+    },
     /// The consumer's queue was deleted.
-    Cancelled { to: ChannelRef, consumer: Rc<str> },
+    Cancelled {
+        to: ChannelRef,
+        consumer: Rc<str>,
+    },
     /// The engine has closed the channel.
-    ChannelClosed { channel: ChannelRef, refusal: Refusal },
-    ConnectionClosed { connection: ConnectionId, refusal: Refusal },
+    ChannelClosed {
+        channel: ChannelRef,
+        refusal: Refusal,
+    },
+    ConnectionClosed {
+        connection: ConnectionId,
+        refusal: Refusal,
+    },
 }
 
 impl Notice {
     pub fn is_for(&self, id: ConnectionId) -> bool {
         match self {
-            Self::Deliver { to, .. } | Self::Return { to, .. } | Self::Confirm { to, .. } | Self::Cancelled { to, .. } => to.connection == id,
+            Self::Deliver { to, .. }
+            | Self::Return { to, .. }
+            | Self::Confirm { to, .. }
+            | Self::Cancelled { to, .. } => to.connection == id,
             Self::ChannelClosed { .. } | Self::ConnectionClosed { .. } => false,
         }
     }

@@ -1,13 +1,16 @@
 //! Policies, and how they combine with arguments.
 
-use super::arguments::{BOTH, CLASSIC, OVERFLOW, QUORUM, Row, Rule, STREAM, check_name_length, names};
+use super::arguments::{
+    BOTH, CLASSIC, OVERFLOW, QUORUM, Row, Rule, STREAM, check_name_length, names,
+};
 use super::name_pattern::NamePattern;
 use super::refusal::Refusal;
-use super::spec::{ApplyTo, ExchangeSpec, Overflow, PolicySpec, QueueSettings, QueueSpec, QueueType};
+use super::spec::{
+    ApplyTo, ExchangeSpec, Overflow, PolicySpec, QueueSettings, QueueSpec, QueueType,
+};
 use crate::wire::Value;
 
 const DEFAULT_DELIVERY_LIMIT: i64 = 20;
-
 
 /// Each key, its rule, and the types of queue that a policy with that key can apply to.
 const KEYS: [Row; 20] = [
@@ -47,11 +50,20 @@ impl PolicySpec {
         let names = self.definition.iter().map(|(name, _)| name);
         let unknown: Vec<&str> = names.filter(|name| !POLICY_KEYS.contains(name)).collect();
         if !unknown.is_empty() {
-            return Err(Refusal::precondition(format!("{} are not recognised policy settings", unknown.join(", "))));
+            return Err(Refusal::precondition(format!(
+                "{} are not recognised policy settings",
+                unknown.join(", ")
+            )));
         }
         for (name, rule, _) in KEYS {
-            if let Some(value) = self.definition.get(name).filter(|value| rule.check(value).is_err()) {
-                return Err(Refusal::precondition(format!("{value} is not a valid {name}")));
+            if let Some(value) = self
+                .definition
+                .get(name)
+                .filter(|value| rule.check(value).is_err())
+            {
+                return Err(Refusal::precondition(format!(
+                    "{value} is not a valid {name}"
+                )));
             }
         }
         Ok(())
@@ -64,7 +76,10 @@ impl PolicySpec {
             ApplyTo::QuorumQueues => queue_type == QueueType::Quorum,
             ApplyTo::Exchanges | ApplyTo::Streams => false,
         };
-        targeted && KEYS.iter().all(|row| row.2.contains(&queue_type) || self.definition.get(row.0).is_none())
+        targeted
+            && KEYS
+                .iter()
+                .all(|row| row.2.contains(&queue_type) || self.definition.get(row.0).is_none())
     }
 }
 
@@ -81,14 +96,20 @@ impl Policies {
     }
 
     pub(super) fn insert(&mut self, spec: PolicySpec) {
-        let Ok(pattern) = NamePattern::new(&spec.pattern) else { return };
-        let before = |other: &PolicySpec| (spec.priority, &other.name) < (other.priority, &spec.name);
+        let Ok(pattern) = NamePattern::new(&spec.pattern) else {
+            return;
+        };
+        let before =
+            |other: &PolicySpec| (spec.priority, &other.name) < (other.priority, &spec.name);
         let index = self.0.partition_point(|(other, _)| before(other));
         self.0.insert(index, (spec, pattern));
     }
 
     pub(super) fn remove(&mut self, name: &str) -> Option<PolicySpec> {
-        self.0.extract_if(.., |(spec, _)| spec.name == name).next().map(|(spec, _)| spec)
+        self.0
+            .extract_if(.., |(spec, _)| spec.name == name)
+            .next()
+            .map(|(spec, _)| spec)
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &PolicySpec> {
@@ -96,7 +117,10 @@ impl Policies {
     }
 
     fn find(&self, name: &str, suits: impl Fn(&PolicySpec) -> bool) -> Option<&PolicySpec> {
-        self.0.iter().find(|(spec, pattern)| suits(spec) && pattern.matches(name)).map(|(spec, _)| spec)
+        self.0
+            .iter()
+            .find(|(spec, pattern)| suits(spec) && pattern.matches(name))
+            .map(|(spec, _)| spec)
     }
 
     pub fn for_queue(&self, queue: &QueueSpec) -> Option<&PolicySpec> {
@@ -104,8 +128,10 @@ impl Policies {
     }
 
     pub fn for_exchange(&self, exchange: &ExchangeSpec) -> Option<&PolicySpec> {
-        let suits = |policy: &PolicySpec| matches!(policy.apply_to, ApplyTo::All | ApplyTo::Exchanges);
-        self.find(&exchange.name, suits).filter(|_| !exchange.name.is_empty())
+        let suits =
+            |policy: &PolicySpec| matches!(policy.apply_to, ApplyTo::All | ApplyTo::Exchanges);
+        self.find(&exchange.name, suits)
+            .filter(|_| !exchange.name.is_empty())
     }
 }
 
@@ -116,7 +142,11 @@ impl QueueSpec {
             let from_policy = policy.and_then(|policy| policy.definition.get(&argument[2..]));
             self.arguments.get(argument).into_iter().chain(from_policy)
         };
-        let smaller = |argument| both(argument).filter_map(|value| value.as_integer()?.try_into().ok()).min();
+        let smaller = |argument| {
+            both(argument)
+                .filter_map(|value| value.as_integer()?.try_into().ok())
+                .min()
+        };
         let text = |argument| both(argument).next().map(Value::to_string);
         let queue_type = self.queue_type();
         let overflow = match text("x-overflow").as_deref().and_then(Overflow::from_name) {
@@ -125,7 +155,10 @@ impl QueueSpec {
         };
         // A negative limit means none.
         let limits = || both("x-delivery-limit").filter_map(Value::as_integer);
-        let delivery_limit = limits().filter(|&limit| limit >= 0).min().or(limits().next());
+        let delivery_limit = limits()
+            .filter(|&limit| limit >= 0)
+            .min()
+            .or(limits().next());
         QueueSettings {
             queue_type,
             message_ttl: smaller("x-message-ttl"),
@@ -135,8 +168,10 @@ impl QueueSpec {
             overflow: overflow.unwrap_or_default(),
             dead_letter_exchange: text("x-dead-letter-exchange"),
             dead_letter_routing_key: text("x-dead-letter-routing-key"),
-            max_priority: smaller("x-max-priority").map_or(0, |priority: u64| priority.min(255) as u8),
-            single_active_consumer: self.arguments.get("x-single-active-consumer") == Some(&Value::Bool(true)),
+            max_priority: smaller("x-max-priority")
+                .map_or(0, |priority: u64| priority.min(255) as u8),
+            single_active_consumer: self.arguments.get("x-single-active-consumer")
+                == Some(&Value::Bool(true)),
             delivery_limit: u64::try_from(delivery_limit.unwrap_or(DEFAULT_DELIVERY_LIMIT))
                 .ok()
                 .filter(|_| queue_type == QueueType::Quorum),
@@ -147,7 +182,13 @@ impl QueueSpec {
 
 impl ExchangeSpec {
     pub fn alternate(&self, policy: Option<&PolicySpec>) -> Option<String> {
-        let tables = [Some(&self.arguments), policy.map(|policy| &policy.definition)];
-        tables.into_iter().find_map(|table| table?.get("alternate-exchange")).map(Value::to_string)
+        let tables = [
+            Some(&self.arguments),
+            policy.map(|policy| &policy.definition),
+        ];
+        tables
+            .into_iter()
+            .find_map(|table| table?.get("alternate-exchange"))
+            .map(Value::to_string)
     }
 }

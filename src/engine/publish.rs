@@ -38,8 +38,13 @@ fn parse_expiration(bytes: &[u8]) -> Result<Millis, Refusal> {
 
 /// Moves the keys in `CC` and `BCC` to where routing finds them, and takes `BCC` out of sight.
 fn hide_extra_keys(headers: &mut Table) -> Result<Table, Refusal> {
-    let keys = [("CC", headers.get("CC").cloned()), ("BCC", headers.remove("BCC"))];
-    let present = keys.into_iter().filter_map(|(name, keys)| Some((name, keys?)));
+    let keys = [
+        ("CC", headers.get("CC").cloned()),
+        ("BCC", headers.remove("BCC")),
+    ];
+    let present = keys
+        .into_iter()
+        .filter_map(|(name, keys)| Some((name, keys?)));
     present
         .map(|(name, keys)| match keys {
             Value::Array(_) => Ok((name, keys)),
@@ -54,9 +59,9 @@ fn hide_extra_keys(headers: &mut Table) -> Result<Table, Refusal> {
 impl Engine {
     pub(crate) fn check_message_size(&self, size: u64) -> Result<(), Refusal> {
         match self.config.max_message_size {
-            most if size > most => {
-                Err(Refusal::precondition(format!("message size {size} is larger than configured max size {most}")))
-            }
+            most if size > most => Err(Refusal::precondition(format!(
+                "message size {size} is larger than configured max size {most}"
+            ))),
             _ => Ok(()),
         }
     }
@@ -67,26 +72,44 @@ impl Engine {
         let id = self.find_exchange(actor.vhost, &name)?;
         let spec = &self.exchanges[id].spec;
         if spec.internal {
-            return Err(Refusal::new(ReplyCode::AccessRefused, format!("cannot publish to internal {}", spec.resource())));
+            return Err(Refusal::new(
+                ReplyCode::AccessRefused,
+                format!("cannot publish to internal {}", spec.resource()),
+            ));
         }
         Ok(id)
     }
 
     fn check_user_id(&self, actor: &Actor, claimed: &[u8]) -> Result<(), Refusal> {
-        let Some(user) = actor.user.as_ref().filter(|user| user.as_bytes() != claimed) else { return Ok(()) };
-        if self.user(user).is_some_and(|user| user.tags.iter().any(|tag| tag == "impersonator")) {
+        let Some(user) = actor
+            .user
+            .as_ref()
+            .filter(|user| user.as_bytes() != claimed)
+        else {
+            return Ok(());
+        };
+        if self
+            .user(user)
+            .is_some_and(|user| user.tags.iter().any(|tag| tag == "impersonator"))
+        {
             return Ok(());
         }
         let claimed = String::from_utf8_lossy(claimed);
-        Err(Refusal::precondition(format!("user_id property set to '{claimed}' but authenticated user was '{user}'")))
+        Err(Refusal::precondition(format!(
+            "user_id property set to '{claimed}' but authenticated user was '{user}'"
+        )))
     }
 
     /// Checks the properties, and makes the message.
     #[inline]
     fn admit(&mut self, draft: &mut Draft, sender: Sender<'_>) -> Result<Arrival, Refusal> {
         let parts = draft.parts();
-        let properties = Properties::decode(parts.properties)
-            .map_err(|error| Refusal::new(ReplyCode::FrameError, format!("malformed properties: {error}")))?;
+        let properties = Properties::decode(parts.properties).map_err(|error| {
+            Refusal::new(
+                ReplyCode::FrameError,
+                format!("malformed properties: {error}"),
+            )
+        })?;
         if let Some(claimed) = properties.user_id {
             let actor = match sender {
                 Sender::Channel(id) => &self.channels[id].actor,
@@ -95,16 +118,37 @@ impl Engine {
             self.check_user_id(actor, claimed)?;
         }
         let expiration = properties.expiration.map(parse_expiration).transpose()?;
-        let (size, priority, persistent) = (parts.body.len() as u32, properties.priority.unwrap_or(0), properties.is_persistent());
+        let (size, priority, persistent) = (
+            parts.body.len() as u32,
+            properties.priority.unwrap_or(0),
+            properties.is_persistent(),
+        );
         let wants_reply = properties.reply_to == Some(REPLY_QUEUE.as_bytes());
-        let has_extra_keys = properties.headers.is_some_and(|headers| headers.entries().any(|(name, _)| matches!(name, b"CC" | b"BCC")));
+        let has_extra_keys = properties.headers.is_some_and(|headers| {
+            headers
+                .entries()
+                .any(|(name, _)| matches!(name, b"CC" | b"BCC"))
+        });
         let draft = if wants_reply || has_extra_keys {
-            let address = wants_reply.then(|| self.reply_address(sender)).transpose()?;
-            let properties = Properties { reply_to: address.as_deref().or(properties.reply_to), ..properties };
+            let address = wants_reply
+                .then(|| self.reply_address(sender))
+                .transpose()?;
+            let properties = Properties {
+                reply_to: address.as_deref().or(properties.reply_to),
+                ..properties
+            };
             let mut headers = parts.headers();
             let hidden = hide_extra_keys(&mut headers)?.to_bytes();
-            let properties = if has_extra_keys { with_headers(properties, &headers) } else { properties.to_bytes() };
-            self.draft.fill(Parts { properties: &properties, hidden: &hidden, ..parts });
+            let properties = if has_extra_keys {
+                with_headers(properties, &headers)
+            } else {
+                properties.to_bytes()
+            };
+            self.draft.fill(Parts {
+                properties: &properties,
+                hidden: &hidden,
+                ..parts
+            });
             &mut self.draft
         } else {
             draft
@@ -112,40 +156,82 @@ impl Engine {
         let followed = self.watcher.samples(self.now.monotonic);
         self.totals.unwatched += u64::from(followed == Some(false));
         let message = draft.finish(self.message_ids.issue());
-        Ok(Arrival { message, size, expiration, priority, persistent, followed: followed == Some(true), address: Address::NONE })
+        Ok(Arrival {
+            message,
+            size,
+            expiration,
+            priority,
+            persistent,
+            followed: followed == Some(true),
+            address: Address::NONE,
+        })
     }
 
     #[inline]
-    fn route_published(&mut self, exchange: ExchangeId, arrival: &Arrival, by: Option<ChannelRef>, mandatory: bool) {
-        let (vhost, followed) = (self.exchanges[exchange].vhost, arrival.followed.then(|| arrival.message.id()));
+    fn route_published(
+        &mut self,
+        exchange: ExchangeId,
+        arrival: &Arrival,
+        by: Option<ChannelRef>,
+        mandatory: bool,
+    ) {
+        let (vhost, followed) = (
+            self.exchanges[exchange].vhost,
+            arrival.followed.then(|| arrival.message.id()),
+        );
         if followed.is_some() {
-            self.report(vhost, |_| EventKind::Published { message: arrival.message.view(MessageView::PREVIEW_BYTES), by, mandatory });
+            self.report(vhost, |_| EventKind::Published {
+                message: arrival.message.view(MessageView::PREVIEW_BYTES),
+                by,
+                mandatory,
+            });
         }
         self.route(exchange, &arrival.message.parts(), followed);
         if let Some(message) = followed.filter(|_| self.router.targets.is_empty()) {
             let exchange = self.exchanges[exchange].name.clone();
-            self.report(vhost, |_| EventKind::Unroutable { message, exchange, returned: mandatory });
+            self.report(vhost, |_| EventKind::Unroutable {
+                message,
+                exchange,
+                returned: mandatory,
+            });
         }
     }
 
     /// Gives whether every queue took it.
     #[inline]
-    pub(super) fn accept(&mut self, arrival: &mut Arrival, targets: &[Target], return_to: Option<ChannelRef>) -> bool {
+    pub(super) fn accept(
+        &mut self,
+        arrival: &mut Arrival,
+        targets: &[Target],
+        return_to: Option<ChannelRef>,
+    ) -> bool {
         self.totals.published += 1;
         if targets.is_empty() {
             self.totals.unroutable_returned += u64::from(return_to.is_some());
             self.totals.unroutable_dropped += u64::from(return_to.is_none());
-            self.notices.extend(return_to.map(|to| Notice::Return { to, message: arrival.message.clone() }));
+            self.notices.extend(return_to.map(|to| Notice::Return {
+                to,
+                message: arrival.message.clone(),
+            }));
         }
         self.distribute(arrival, targets) == 0
     }
 
     /// Gives a queue that the publisher should wait for before it sends more.
     #[inline]
-    pub(crate) fn publish(&mut self, id: ChannelId, draft: &mut Draft, mandatory: bool) -> Result<Option<QueueId>, Refusal> {
+    pub(crate) fn publish(
+        &mut self,
+        id: ChannelId,
+        draft: &mut Draft,
+        mandatory: bool,
+    ) -> Result<Option<QueueId>, Refusal> {
         let (channel, name) = (&self.channels[id], draft.parts().exchange);
         let remembered = channel.checked_exchange.filter(|&(exchange, epoch)| {
-            epoch == self.access_epoch && self.exchanges.get(exchange).is_some_and(|exchange| exchange.name.as_bytes() == name)
+            epoch == self.access_epoch
+                && self
+                    .exchanges
+                    .get(exchange)
+                    .is_some_and(|exchange| exchange.name.as_bytes() == name)
         });
         let exchange = match remembered {
             Some((exchange, _)) => exchange,
@@ -156,8 +242,11 @@ impl Engine {
         let (by, in_transaction) = (channel.at, channel.transaction.is_some());
         let mut arrival = self.admit(draft, Sender::Channel(id))?;
         if in_transaction {
-            let events = self.withhold(|engine| engine.route_published(exchange, &arrival, Some(by), mandatory));
-            return self.defer_publish(id, arrival, mandatory, events).map(|()| None);
+            let events = self
+                .withhold(|engine| engine.route_published(exchange, &arrival, Some(by), mandatory));
+            return self
+                .defer_publish(id, arrival, mandatory, events)
+                .map(|()| None);
         }
         self.route_published(exchange, &arrival, Some(by), mandatory);
         let targets = std::mem::take(&mut self.router.targets);
@@ -197,7 +286,9 @@ impl Engine {
         self.route_published(id, &arrival, None, false);
         let targets = std::mem::take(&mut self.router.targets);
         if !self.accept(&mut arrival, &targets, None) {
-            return Err(Refusal::precondition("Unable to publish message. Check queue limits."));
+            return Err(Refusal::precondition(
+                "Unable to publish message. Check queue limits.",
+            ));
         }
         if arrival.address != Address::NONE {
             self.await_sync();

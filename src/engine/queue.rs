@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::rc::Rc;
 
+use super::VhostId;
 use super::consumers::ConsumerRef;
 use super::event::Limit;
 use super::ids::{ConnectionId, Millis, Name};
 use super::spec::{DeathReason, QueueSettings, QueueSpec, QueueType};
 use super::stamp::Stamp;
 use super::view::Counts;
-use super::VhostId;
 use crate::store::{Amount, ListId, ListKey, Store};
 
 const LANE_BITS: u32 = 9;
@@ -103,7 +103,13 @@ pub(super) fn split_list_key(key: ListKey) -> (u64, u16) {
 }
 
 impl Queue {
-    pub fn new(vhost: VhostId, spec: QueueSpec, serial: u64, owner: Option<ConnectionId>, now: Millis) -> Self {
+    pub fn new(
+        vhost: VhostId,
+        spec: QueueSpec,
+        serial: u64,
+        owner: Option<ConnectionId>,
+        now: Millis,
+    ) -> Self {
         Self {
             vhost,
             name: spec.name.as_str().into(),
@@ -144,17 +150,27 @@ impl Queue {
 
     #[inline]
     pub fn lane_for(&self, priority: u8) -> u8 {
-        if self.is_quorum() { (priority > QUORUM_NORMAL_PRIORITY).into() } else { priority.min(self.settings.max_priority) }
+        if self.is_quorum() {
+            (priority > QUORUM_NORMAL_PRIORITY).into()
+        } else {
+            priority.min(self.settings.max_priority)
+        }
     }
 
     #[inline]
     pub fn list_of(&self, lane: u8) -> Option<ListId> {
-        self.lanes.iter().find(|(other, _)| *other == lane).map(|&(_, list)| list)
+        self.lanes
+            .iter()
+            .find(|(other, _)| *other == lane)
+            .map(|&(_, list)| list)
     }
 
     pub fn attach(&mut self, lane: u16, list: ListId) {
         match u8::try_from(lane) {
-            Ok(lane) => self.lanes.insert(self.lanes.partition_point(|(other, _)| *other > lane), (lane, list)),
+            Ok(lane) => self.lanes.insert(
+                self.lanes.partition_point(|(other, _)| *other > lane),
+                (lane, list),
+            ),
             Err(_) => self.refused_lane = Some(list),
         }
     }
@@ -175,10 +191,15 @@ impl Queue {
     /// The lane whose fresh message goes next.
     #[inline]
     fn next_lane(&self, store: &Store) -> Option<(u8, ListId)> {
-        let mut waiting = self.lanes.iter().copied().filter(|&(_, list)| store.fresh(list).count > 0);
+        let mut waiting = self
+            .lanes
+            .iter()
+            .copied()
+            .filter(|&(_, list)| store.fresh(list).count > 0);
         let first = waiting.next()?;
         if self.is_quorum() && self.quorum_turn == QUORUM_URGENT_SHARE {
-            let older = |normal: &(u8, ListId)| store.front_seq(normal.1) < store.front_seq(first.1);
+            let older =
+                |normal: &(u8, ListId)| store.front_seq(normal.1) < store.front_seq(first.1);
             return waiting.next().filter(older).or(Some(first));
         }
         Some(first)
@@ -188,7 +209,8 @@ impl Queue {
     pub fn front(&self, store: &Store) -> Front {
         let fresh = self.next_lane(store);
         let returned = self.returned.values().next();
-        let returned = returned.filter(|slot| self.is_quorum() || fresh.is_none_or(|(lane, _)| slot.lane >= lane));
+        let returned = returned
+            .filter(|slot| self.is_quorum() || fresh.is_none_or(|(lane, _)| slot.lane >= lane));
         let (lane, list, entry) = match (returned, fresh) {
             (Some(slot), _) => (slot.lane, slot.list, store.taken(slot.list, slot.seq)),
             (None, None) => return Front::Empty,
@@ -198,7 +220,11 @@ impl Queue {
             },
         };
         Front::Head(Head {
-            slot: Slot { lane, list, seq: entry.seq },
+            slot: Slot {
+                lane,
+                list,
+                seq: entry.seq,
+            },
             stamp: Stamp(entry.stamp),
             size: entry.size,
             loaded: entry.payload.is_some(),
@@ -212,7 +238,11 @@ impl Queue {
             self.returned.pop_first();
         } else {
             store.take(head.slot.list);
-            self.quorum_turn = if self.quorum_turn == QUORUM_URGENT_SHARE { 0 } else { self.quorum_turn + 1 };
+            self.quorum_turn = if self.quorum_turn == QUORUM_URGENT_SHARE {
+                0
+            } else {
+                self.quorum_turn + 1
+            };
         }
         self.ready -= Amount::one(head.size);
     }
@@ -231,7 +261,13 @@ impl Queue {
     pub fn load(&self, head: &Head, store: &mut Store) {
         let list = head.slot.list;
         if head.returned {
-            store.load_taken(list, self.returned.values().take_while(|slot| slot.list == list).map(|slot| slot.seq));
+            store.load_taken(
+                list,
+                self.returned
+                    .values()
+                    .take_while(|slot| slot.list == list)
+                    .map(|slot| slot.seq),
+            );
         } else {
             store.load_front(list, true);
         }
@@ -240,19 +276,31 @@ impl Queue {
     /// The limit that the ready messages and `extra` would exceed.
     #[inline]
     pub fn exceeded(&self, extra: Amount) -> Option<Limit> {
-        let length = self.settings.max_length.filter(|&most| self.ready.count + extra.count > most);
-        let bytes = self.settings.max_length_bytes.filter(|&most| self.ready.size + extra.size > most);
+        let length = self
+            .settings
+            .max_length
+            .filter(|&most| self.ready.count + extra.count > most);
+        let bytes = self
+            .settings
+            .max_length_bytes
+            .filter(|&most| self.ready.size + extra.size > most);
         length.map(Limit::Length).or(bytes.map(Limit::Bytes))
     }
 
     /// When `x-expires` runs out.
     pub fn idle_deadline(&self) -> Option<Millis> {
-        self.settings.expires.filter(|_| self.consumers.is_empty()).map(|after| self.last_used + after)
+        self.settings
+            .expires
+            .filter(|_| self.consumers.is_empty())
+            .map(|after| self.last_used + after)
     }
 
     #[inline]
     pub fn limit(&self) -> Option<Limit> {
-        self.settings.max_length.map(Limit::Length).or(self.settings.max_length_bytes.map(Limit::Bytes))
+        self.settings
+            .max_length
+            .map(Limit::Length)
+            .or(self.settings.max_length_bytes.map(Limit::Bytes))
     }
 
     /// The limit in whose name a queue that rejects publishes turns this one away.
@@ -260,13 +308,17 @@ impl Queue {
         if !self.is_quorum() {
             return self.exceeded(Amount::one(size));
         }
-        self.exceeded(Amount::default()).or(self.limit().filter(|_| self.quorum_full))
+        self.exceeded(Amount::default())
+            .or(self.limit().filter(|_| self.quorum_full))
     }
 
     pub fn update_quorum_full(&mut self) {
-        let crowded = |amount: u64, most: Option<u64>| most.is_some_and(|most| amount > most - most.div_ceil(5));
+        let crowded = |amount: u64, most: Option<u64>| {
+            most.is_some_and(|most| amount > most - most.div_ceil(5))
+        };
         let crowded = crowded(self.ready.count, self.settings.max_length)
             || crowded(self.ready.size, self.settings.max_length_bytes);
-        self.quorum_full = self.exceeded(Amount::default()).is_some() || (self.quorum_full && crowded);
+        self.quorum_full =
+            self.exceeded(Amount::default()).is_some() || (self.quorum_full && crowded);
     }
 }

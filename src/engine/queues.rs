@@ -39,9 +39,13 @@ impl Engine {
     /// Refuses another connection's exclusive queue, except to the operator.
     pub(super) fn find_queue(&self, actor: &Actor, name: &str) -> Result<QueueId, Refusal> {
         let resource = Resource::queue(&self.vhosts[actor.vhost].name, name);
-        let id = self.queue_named(actor.vhost, name).ok_or_else(|| Refusal::not_found(resource))?;
+        let id = self
+            .queue_named(actor.vhost, name)
+            .ok_or_else(|| Refusal::not_found(resource))?;
         match self.queues[id].owner {
-            Some(owner) if actor.connection != Some(owner) && actor.user.is_some() => Err(locked(resource)),
+            Some(owner) if actor.connection != Some(owner) && actor.user.is_some() => {
+                Err(locked(resource))
+            }
             _ => Ok(id),
         }
     }
@@ -50,7 +54,10 @@ impl Engine {
         let queue = &mut self.queues[id];
         queue.last_used = self.now.monotonic;
         // What is over the limit is only waiting for the disk, to be dropped.
-        let most = queue.settings.max_length.filter(|_| queue.settings.overflow == Overflow::DropHead);
+        let most = queue
+            .settings
+            .max_length
+            .filter(|_| queue.settings.overflow == Overflow::DropHead);
         QueueStatus {
             name: queue.name.clone(),
             messages: queue.ready.count.min(most.unwrap_or(u64::MAX)),
@@ -69,7 +76,11 @@ impl Engine {
     }
 
     /// An empty name asks for a generated one. The spec's `vhost` is taken from the actor.
-    pub fn declare_queue(&mut self, actor: &Actor, mut spec: QueueSpec) -> Result<QueueStatus, Refusal> {
+    pub fn declare_queue(
+        &mut self,
+        actor: &Actor,
+        mut spec: QueueSpec,
+    ) -> Result<QueueStatus, Refusal> {
         if let Some(status) = self.reply_queue_status(actor, &spec.name) {
             return status;
         }
@@ -88,7 +99,9 @@ impl Engine {
                 check_unreserved("queue", &spec.name)?;
             }
         } else if spec.queue_type() == QueueType::Quorum {
-            return Err(Refusal::precondition("Cannot declare a server-named queue for type rabbit_quorum_queue"));
+            return Err(Refusal::precondition(
+                "Cannot declare a server-named queue for type rabbit_quorum_queue",
+            ));
         } else {
             spec.name = self.generate_name("amq.gen-");
         }
@@ -112,13 +125,25 @@ impl Engine {
             self.save(Stored::Queue(&spec, serial));
         }
         let id = self.add_queue(actor.vhost, spec, serial, owner);
-        self.report(actor.vhost, |engine| EventKind::QueueDeclared { queue: engine.queues[id].name.clone() });
+        self.report(actor.vhost, |engine| EventKind::QueueDeclared {
+            queue: engine.queues[id].name.clone(),
+        });
         Ok(self.use_queue(id, true))
     }
 
-    pub(super) fn add_queue(&mut self, vhost: VhostId, spec: QueueSpec, serial: u64, owner: Option<ConnectionId>) -> QueueId {
-        let id = self.queues.insert(Queue::new(vhost, spec, serial, owner, self.now.monotonic));
-        self.vhosts[vhost].queues.insert(self.queues[id].name.clone().into(), id);
+    pub(super) fn add_queue(
+        &mut self,
+        vhost: VhostId,
+        spec: QueueSpec,
+        serial: u64,
+        owner: Option<ConnectionId>,
+    ) -> QueueId {
+        let id = self
+            .queues
+            .insert(Queue::new(vhost, spec, serial, owner, self.now.monotonic));
+        self.vhosts[vhost]
+            .queues
+            .insert(self.queues[id].name.clone().into(), id);
         self.queue_serials.insert(serial, id);
         self.next_queue_serial = self.next_queue_serial.max(serial + 1);
         if let Some(owner) = owner {
@@ -156,14 +181,19 @@ impl Engine {
         self.check_access(actor, Access::Read, "queue", name)?;
         let id = self.find_queue(actor, name)?;
         let queue = &self.queues[id];
-        if queue.settings.overflow == Overflow::DropHead && queue.exceeded(Amount::default()).is_some() {
+        if queue.settings.overflow == Overflow::DropHead
+            && queue.exceeded(Amount::default()).is_some()
+        {
             return Err(Stop::NotYet);
         }
         let (messages, durable) = (self.clear_ready(id), self.queues[id].spec.durable);
         if durable && messages > 0 {
             self.await_sync();
         }
-        self.report(actor.vhost, |engine| EventKind::QueuePurged { queue: engine.queues[id].name.clone(), messages });
+        self.report(actor.vhost, |engine| EventKind::QueuePurged {
+            queue: engine.queues[id].name.clone(),
+            messages,
+        });
         Ok(messages)
     }
 
@@ -186,7 +216,13 @@ impl Engine {
     }
 
     /// Gives how many ready messages went with it. Deleting what does not exist succeeds, with `None`.
-    pub fn delete_queue(&mut self, actor: &Actor, name: &str, if_unused: bool, if_empty: bool) -> Result<Option<u64>, Refusal> {
+    pub fn delete_queue(
+        &mut self,
+        actor: &Actor,
+        name: &str,
+        if_unused: bool,
+        if_empty: bool,
+    ) -> Result<Option<u64>, Refusal> {
         self.check_access(actor, Access::Configure, "queue", name)?;
         let id = match self.find_queue(actor, name) {
             Err(refusal) if refusal.is_not_found() => {
@@ -222,15 +258,25 @@ impl Engine {
         let abandoned = self.remove_bindings_to(Destination::Queue(id));
         let messages = self.clear_ready(id) + std::mem::take(&mut self.queues[id].unacked).count;
         let queue = &mut self.queues[id];
-        self.timers.disarm(&mut queue.expiry_timer, Timer::Expiry(id));
+        self.timers
+            .disarm(&mut queue.expiry_timer, Timer::Expiry(id));
         self.timers.disarm(&mut queue.idle_timer, Timer::Idle(id));
-        let (vhost, name, spec, owner) = (queue.vhost, queue.name.clone(), queue.spec.clone(), queue.owner);
+        let (vhost, name, spec, owner) = (
+            queue.vhost,
+            queue.name.clone(),
+            queue.spec.clone(),
+            queue.owner,
+        );
         self.vhosts[vhost].queues.remove(name.as_bytes());
         if let Some(owner) = owner {
             self.client_of(owner).exclusive_queues.remove(&id);
         }
         self.forget(Stored::Queue(&spec, 0));
-        self.report(vhost, |_| EventKind::QueueDeleted { queue: name, cause, messages });
+        self.report(vhost, |_| EventKind::QueueDeleted {
+            queue: name,
+            cause,
+            messages,
+        });
         self.remove_exchanges(abandoned, DeleteCause::AutoDelete);
     }
 
@@ -240,7 +286,12 @@ impl Engine {
         self.queue_serials.remove(&queue.serial);
         self.totals.counts += queue.counts;
         self.watcher.forget_from(id, 0, None);
-        for list in queue.lanes.iter().map(|&(_, list)| list).chain(queue.refused_lane) {
+        for list in queue
+            .lanes
+            .iter()
+            .map(|&(_, list)| list)
+            .chain(queue.refused_lane)
+        {
             self.store.drop_list(list);
         }
     }

@@ -31,7 +31,12 @@ pub(super) struct Router {
 impl Engine {
     /// Leaves each target once in `router.targets`, however many ways lead to it.
     #[inline]
-    pub(super) fn route(&mut self, first: ExchangeId, message: &Parts<'_>, followed: Option<MessageId>) {
+    pub(super) fn route(
+        &mut self,
+        first: ExchangeId,
+        message: &Parts<'_>,
+        followed: Option<MessageId>,
+    ) {
         let mut extra_keys = Vec::new();
         if !message.hidden.is_empty() {
             extra_keys = [message.extra_keys("CC"), message.extra_keys("BCC")].concat();
@@ -67,24 +72,36 @@ impl Engine {
             for key in keys.clone() {
                 match vhost.queues.get(key) {
                     Some(&queue) => router.found.push(Destination::Queue(queue)),
-                    None => router.targets.extend(vhost.requesters.get(key).map(|&id| Target::Requester(id))),
+                    None => router
+                        .targets
+                        .extend(vhost.requesters.get(key).map(|&id| Target::Requester(id))),
                 }
             }
         } else {
-            exchange.index.route(keys.clone(), || message.headers(), &mut router.found);
+            exchange
+                .index
+                .route(keys.clone(), || message.headers(), &mut router.found);
         }
         for &destination in &router.found {
             match destination {
                 Destination::Exchange(next) => router.to_visit.push(next),
                 Destination::Queue(queue) => {
-                    if std::mem::replace(&mut self.queues[queue].routed_in, router.pass) != router.pass {
+                    if std::mem::replace(&mut self.queues[queue].routed_in, router.pass)
+                        != router.pass
+                    {
                         router.targets.push(Target::Queue(queue));
                     }
                 }
             }
         }
         if let Some(followed) = followed {
-            self.report_hop(id, keys.map(|key| String::from_utf8_lossy(key).into()).collect(), message, followed);
+            self.report_hop(
+                id,
+                keys.map(|key| String::from_utf8_lossy(key).into())
+                    .collect(),
+                message,
+                followed,
+            );
         }
         if self.router.found.is_empty() {
             self.try_alternate(id, followed);
@@ -93,16 +110,30 @@ impl Engine {
 
     fn try_alternate(&mut self, id: ExchangeId, followed: Option<MessageId>) {
         let exchange = &self.exchanges[id];
-        let Some(alternate) = &exchange.alternate else { return };
+        let Some(alternate) = &exchange.alternate else {
+            return;
+        };
         let found = self.exchange_named(exchange.vhost, alternate.as_bytes());
         self.router.to_visit.extend(found);
         if let Some(message) = followed {
-            let (vhost, exchange, alternate) = (exchange.vhost, exchange.name.clone(), alternate.clone());
-            self.report(vhost, |_| EventKind::SentToAlternate { message, exchange, alternate, exists: found.is_some() });
+            let (vhost, exchange, alternate) =
+                (exchange.vhost, exchange.name.clone(), alternate.clone());
+            self.report(vhost, |_| EventKind::SentToAlternate {
+                message,
+                exchange,
+                alternate,
+                exists: found.is_some(),
+            });
         }
     }
 
-    fn report_hop(&mut self, id: ExchangeId, keys: Vec<String>, parts: &Parts<'_>, message: MessageId) {
+    fn report_hop(
+        &mut self,
+        id: ExchangeId,
+        keys: Vec<String>,
+        parts: &Parts<'_>,
+        message: MessageId,
+    ) {
         let exchange = &self.exchanges[id];
         let (kind, headers) = (exchange.spec.kind, parts.headers());
         let explain = |(key, arguments): (&BindingKey, &std::rc::Rc<Table>)| {
@@ -137,9 +168,18 @@ impl Engine {
                 let from = exchange.bindings.range(BindingKey::first_to(destination)..);
                 from.take_while(move |(key, _)| key.destination == destination)
             });
-            candidates.map(explain).filter(|verdict| verdict.why.matched()).collect()
+            candidates
+                .map(explain)
+                .filter(|verdict| verdict.why.matched())
+                .collect()
         };
         let (vhost, exchange) = (exchange.vhost, exchange.name.clone());
-        self.report(vhost, |_| EventKind::Routed { message, exchange, kind, keys, bindings });
+        self.report(vhost, |_| EventKind::Routed {
+            message,
+            exchange,
+            kind,
+            keys,
+            bindings,
+        });
     }
 }

@@ -61,7 +61,10 @@ pub(super) struct Calendar {
 
 impl Calendar {
     pub fn starting(now: super::Now, skew: i64) -> Self {
-        Self { ahead_of_monotonic: now.wall as i64 - skew - now.monotonic as i64, skew }
+        Self {
+            ahead_of_monotonic: now.wall as i64 - skew - now.monotonic as i64,
+            skew,
+        }
     }
 
     #[inline]

@@ -29,7 +29,12 @@ pub(super) struct TopicTrie {
 
 impl Default for TopicTrie {
     fn default() -> Self {
-        Self { nodes: Slab::from_iter([(ROOT, Node::default())]), step: 0, current: Vec::new(), next: Vec::new() }
+        Self {
+            nodes: Slab::from_iter([(ROOT, Node::default())]),
+            step: 0,
+            current: Vec::new(),
+            next: Vec::new(),
+        }
     }
 }
 
@@ -59,7 +64,9 @@ impl Node {
     }
 
     fn is_unused(&self) -> bool {
-        self.destinations.is_empty() && self.literals.is_empty() && self.star.or(self.hash).is_none()
+        self.destinations.is_empty()
+            && self.literals.is_empty()
+            && self.star.or(self.hash).is_none()
     }
 }
 
@@ -68,7 +75,10 @@ impl TopicTrie {
         let mut at = ROOT;
         for word in pattern_words(pattern) {
             at = self.nodes[at].child(word).unwrap_or_else(|| {
-                let child = self.nodes.insert(Node { loops: word == "#", ..Node::default() });
+                let child = self.nodes.insert(Node {
+                    loops: word == "#",
+                    ..Node::default()
+                });
                 self.nodes[at].set_child(word, Some(child));
                 child
             });
@@ -80,7 +90,9 @@ impl TopicTrie {
         let (mut at, mut path) = (ROOT, Vec::new());
         for word in pattern_words(pattern) {
             path.push((at, word));
-            at = self.nodes[at].child(word).expect("only what was inserted is removed");
+            at = self.nodes[at]
+                .child(word)
+                .expect("only what was inserted is removed");
         }
         self.nodes[at].destinations.remove(destination);
         while let Some((parent, word)) = path.pop().filter(|_| self.nodes[at].is_unused()) {
@@ -112,8 +124,15 @@ impl TopicTrie {
             for position in 0..self.current.len() {
                 let index = self.current[position];
                 let node = &self.nodes[index];
-                let steps = [node.literals.get(word).copied(), node.star, node.loops.then_some(index)];
-                steps.into_iter().flatten().for_each(|next| self.reach(next));
+                let steps = [
+                    node.literals.get(word).copied(),
+                    node.star,
+                    node.loops.then_some(index),
+                ];
+                steps
+                    .into_iter()
+                    .flatten()
+                    .for_each(|next| self.reach(next));
             }
         }
         for &index in &self.next {

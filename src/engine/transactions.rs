@@ -32,24 +32,46 @@ impl Engine {
     pub(crate) fn select_transactions(&mut self, id: ChannelId) -> Result<(), Refusal> {
         let channel = &mut self.channels[id];
         if channel.confirms.is_some() {
-            return Err(Refusal::precondition("cannot switch from confirm to tx mode"));
+            return Err(Refusal::precondition(
+                "cannot switch from confirm to tx mode",
+            ));
         }
         channel.transaction.get_or_insert_default();
         Ok(())
     }
 
     fn transaction(&mut self, id: ChannelId) -> Result<&mut Transaction, Refusal> {
-        self.channels[id].transaction.as_mut().ok_or_else(|| Refusal::precondition("channel is not transactional"))
+        self.channels[id]
+            .transaction
+            .as_mut()
+            .ok_or_else(|| Refusal::precondition("channel is not transactional"))
     }
 
-    pub(super) fn defer_publish(&mut self, id: ChannelId, arrival: Arrival, mandatory: bool, events: Vec<Event>) -> Result<(), Refusal> {
-        let (targets, most) = (self.router.targets.clone(), self.config.max_transaction_bytes);
+    pub(super) fn defer_publish(
+        &mut self,
+        id: ChannelId,
+        arrival: Arrival,
+        mandatory: bool,
+        events: Vec<Event>,
+    ) -> Result<(), Refusal> {
+        let (targets, most) = (
+            self.router.targets.clone(),
+            self.config.max_transaction_bytes,
+        );
         let transaction = self.transaction(id)?;
-        transaction.bytes += (arrival.message.0.len() + (targets.len() + 1) * BYTES_PER_TARGET) as u64;
+        transaction.bytes +=
+            (arrival.message.0.len() + (targets.len() + 1) * BYTES_PER_TARGET) as u64;
         if transaction.bytes > most {
-            return Err(Refusal::precondition(format!("the open transaction is larger than {most} bytes; commit more often")));
+            return Err(Refusal::precondition(format!(
+                "the open transaction is larger than {most} bytes; commit more often"
+            )));
         }
-        transaction.publishes.push(Publish { arrival, targets, mandatory, events });
+        transaction.publishes.push(Publish {
+            arrival,
+            targets,
+            mandatory,
+            events,
+        });
         Ok(())
     }
 
@@ -57,15 +79,28 @@ impl Engine {
         let ended = std::mem::take(self.transaction(id)?);
         let (publishes, settlements) = (ended.publishes.len() as u64, ended.answers.len() as u64);
         let (vhost, channel) = (self.channels[id].actor.vhost, self.channels[id].at);
-        self.report(vhost, |_| EventKind::TransactionEnded { channel, committed, publishes, settlements });
+        self.report(vhost, |_| EventKind::TransactionEnded {
+            channel,
+            committed,
+            publishes,
+            settlements,
+        });
         Ok(ended)
     }
 
     pub(crate) fn commit(&mut self, id: ChannelId) -> Result<(), Refusal> {
-        let Transaction { publishes, answers, .. } = self.end_transaction(id, true)?;
+        let Transaction {
+            publishes, answers, ..
+        } = self.end_transaction(id, true)?;
         let (channel, mark) = (self.channels[id].at, self.store.change_mark());
         let mut whole = true;
-        for Publish { mut arrival, targets, mandatory, events } in publishes {
+        for Publish {
+            mut arrival,
+            targets,
+            mandatory,
+            events,
+        } in publishes
+        {
             self.report_later(events);
             whole &= self.accept(&mut arrival, &targets, mandatory.then_some(channel));
             self.run();
@@ -77,22 +112,35 @@ impl Engine {
         if self.store.change_mark() != mark {
             self.reply_after = Some(self.store.sync());
         }
-        if whole { Ok(()) } else { Err(Refusal::precondition("partial tx completion")) }
+        if whole {
+            Ok(())
+        } else {
+            Err(Refusal::precondition("partial tx completion"))
+        }
     }
 
     pub(crate) fn roll_back(&mut self, id: ChannelId) -> Result<(), Refusal> {
         let answers = self.end_transaction(id, false)?.answers;
         let channel = &mut self.channels[id];
         if !answers.is_empty() {
-            self.timers.arm(&mut channel.ack_timer, self.now.monotonic, Timer::AckTimeout(id));
+            self.timers.arm(
+                &mut channel.ack_timer,
+                self.now.monotonic,
+                Timer::AckTimeout(id),
+            );
         }
-        channel.unacked.restore(answers.into_iter().map(|(delivery, _)| delivery));
+        channel
+            .unacked
+            .restore(answers.into_iter().map(|(delivery, _)| delivery));
         Ok(())
     }
 
     /// For a channel that is closing.
     pub(super) fn abandon_transaction(&mut self, id: ChannelId) {
-        if self.transaction(id).is_ok_and(|open| !open.publishes.is_empty() || !open.answers.is_empty()) {
+        if self
+            .transaction(id)
+            .is_ok_and(|open| !open.publishes.is_empty() || !open.answers.is_empty())
+        {
             self.roll_back(id).expect("the channel is transactional");
         }
     }

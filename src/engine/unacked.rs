@@ -17,7 +17,11 @@ pub(super) struct Delivery(u128);
 impl Delivery {
     #[inline]
     pub fn new(tag: u64, seq: u64, lane: u8, holder: u16) -> Self {
-        Self((u128::from(tag) << NUMBER_BITS | u128::from(seq)) << 24 | u128::from(lane) << 16 | u128::from(holder))
+        Self(
+            (u128::from(tag) << NUMBER_BITS | u128::from(seq)) << 24
+                | u128::from(lane) << 16
+                | u128::from(holder),
+        )
     }
 
     #[inline]
@@ -61,7 +65,10 @@ impl Unacked {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Delivery> {
-        self.deliveries.iter().copied().filter(|delivery| !delivery.is_gap())
+        self.deliveries
+            .iter()
+            .copied()
+            .filter(|delivery| !delivery.is_gap())
     }
 
     #[inline]
@@ -76,22 +83,34 @@ impl Unacked {
     /// The oldest delivery, and no earlier a time than when it was made.
     pub fn oldest(&self) -> Option<(Delivery, Millis)> {
         let oldest = *self.deliveries.front()?;
-        let (_, at) = self.times.iter().find(|(last_tag, _)| *last_tag >= oldest.tag())?;
+        let (_, at) = self
+            .times
+            .iter()
+            .find(|(last_tag, _)| *last_tag >= oldest.tag())?;
         Some((oldest, *at))
     }
 
     pub fn forget_times_before(&mut self, tag: u64) {
-        self.times.drain(..self.times.partition_point(|(last_tag, _)| *last_tag < tag));
+        self.times
+            .drain(..self.times.partition_point(|(last_tag, _)| *last_tag < tag));
     }
 
     #[inline]
     fn find(&self, tag: u64) -> Option<usize> {
         let guess = usize::try_from(tag.checked_sub(self.deliveries.front()?.tag())?).ok()?;
-        let holds = |index| self.deliveries.get(index).is_some_and(|found: &Delivery| found.tag() == tag && !found.is_gap());
+        let holds = |index| {
+            self.deliveries
+                .get(index)
+                .is_some_and(|found: &Delivery| found.tag() == tag && !found.is_gap())
+        };
         if holds(guess) {
             return Some(guess);
         }
-        Some(self.deliveries.partition_point(|delivery| delivery.tag() < tag)).filter(|&index| holds(index))
+        Some(
+            self.deliveries
+                .partition_point(|delivery| delivery.tag() < tag),
+        )
+        .filter(|&index| holds(index))
     }
 
     #[inline]
@@ -102,7 +121,12 @@ impl Unacked {
     #[inline]
     pub fn pop_up_to(&mut self, tag: u64) -> Option<Delivery> {
         let delivery = self.deliveries.pop_front_if(|first| first.tag() <= tag)?;
-        while self.gaps > 0 && self.deliveries.pop_front_if(|first| first.is_gap()).is_some() {
+        while self.gaps > 0
+            && self
+                .deliveries
+                .pop_front_if(|first| first.is_gap())
+                .is_some()
+        {
             self.gaps -= 1;
         }
         if self.deliveries.is_empty() && self.deliveries.capacity() > 8192 {
@@ -117,7 +141,8 @@ impl Unacked {
         if index == 0 {
             return self.pop_up_to(tag);
         }
-        let delivery = std::mem::replace(&mut self.deliveries[index], Delivery::new(tag, 0, 0, GAP));
+        let delivery =
+            std::mem::replace(&mut self.deliveries[index], Delivery::new(tag, 0, 0, GAP));
         self.gaps += 1;
         if self.gaps > 64 && self.gaps > self.deliveries.len() / 2 {
             self.drop_gaps();

@@ -47,12 +47,21 @@ impl UserSpec {
     pub fn with_password(name: &str, password: &str, salt: [u8; 4]) -> Self {
         let algorithm = HashAlgorithm::Sha256;
         let password_hash = salted_hash(algorithm, &salt, password.as_bytes());
-        Self { name: name.into(), password_hash, algorithm, tags: Vec::new() }
+        Self {
+            name: name.into(),
+            password_hash,
+            algorithm,
+            tags: Vec::new(),
+        }
     }
 
     pub fn accepts(&self, password: impl AsRef<[u8]>) -> bool {
         let (hash, password) = (&self.password_hash, password.as_ref());
-        let matches = |salt| salted_hash(self.algorithm, salt, password).ct_eq(hash).into();
+        let matches = |salt| {
+            salted_hash(self.algorithm, salt, password)
+                .ct_eq(hash)
+                .into()
+        };
         !password.is_empty() && hash.get(..4).is_some_and(matches)
     }
 }
@@ -66,13 +75,23 @@ pub(super) struct Permission {
 
 impl Permission {
     pub fn new(spec: PermissionSpec) -> Result<Self, Refusal> {
-        let compile = |text: &str| (!text.is_empty()).then(|| NamePattern::new(text)).transpose();
-        let patterns = [compile(&spec.configure)?, compile(&spec.write)?, compile(&spec.read)?];
+        let compile = |text: &str| {
+            (!text.is_empty())
+                .then(|| NamePattern::new(text))
+                .transpose()
+        };
+        let patterns = [
+            compile(&spec.configure)?,
+            compile(&spec.write)?,
+            compile(&spec.read)?,
+        ];
         Ok(Self { spec, patterns })
     }
 
     fn allows(&self, access: Access, name: &str) -> bool {
-        self.patterns[access as usize].as_ref().is_some_and(|pattern| pattern.matches(name))
+        self.patterns[access as usize]
+            .as_ref()
+            .is_some_and(|pattern| pattern.matches(name))
     }
 }
 
@@ -92,7 +111,12 @@ pub struct Actor {
 }
 
 impl Engine {
-    pub fn authenticate(&self, user: &str, password: impl AsRef<[u8]>, loopback: bool) -> Result<&UserSpec, LoginFailure> {
+    pub fn authenticate(
+        &self,
+        user: &str,
+        password: impl AsRef<[u8]>,
+        loopback: bool,
+    ) -> Result<&UserSpec, LoginFailure> {
         match self.users.get(user) {
             None => Err(LoginFailure::UnknownUser),
             Some(spec) if !spec.accepts(password) => Err(LoginFailure::WrongPassword),
@@ -107,8 +131,15 @@ impl Engine {
 
     pub fn operator(&self, vhost: &str) -> Result<Actor, Refusal> {
         match self.vhost_names.get(vhost) {
-            Some(&vhost) => Ok(Actor { vhost, user: None, connection: None }),
-            None => Err(Refusal::new(ReplyCode::NotAllowed, format!("vhost {vhost} not found"))),
+            Some(&vhost) => Ok(Actor {
+                vhost,
+                user: None,
+                connection: None,
+            }),
+            None => Err(Refusal::new(
+                ReplyCode::NotAllowed,
+                format!("vhost {vhost} not found"),
+            )),
         }
     }
 
@@ -118,24 +149,53 @@ impl Engine {
             let text = format!("access to vhost '{vhost}' refused for user '{user}'");
             return Err(Refusal::new(ReplyCode::NotAllowed, text));
         }
-        Ok(Actor { user: Some(user.into()), ..operator })
+        Ok(Actor {
+            user: Some(user.into()),
+            ..operator
+        })
     }
 
     /// The default exchange's name here is `amq.default`.
     pub fn permits(&self, user: &str, vhost: &str, access: Access, name: &str) -> bool {
-        let permission = self.vhost_names.get(vhost).and_then(|&id| self.vhosts[id].permissions.get(user));
+        let permission = self
+            .vhost_names
+            .get(vhost)
+            .and_then(|&id| self.vhosts[id].permissions.get(user));
         permission.is_some_and(|permission| permission.allows(access, name))
     }
 
-    pub(super) fn check_access(&self, actor: &Actor, access: Access, kind: &'static str, name: &str) -> Result<(), Refusal> {
-        let Some(user) = &actor.user else { return Ok(()) };
+    pub(super) fn check_access(
+        &self,
+        actor: &Actor,
+        access: Access,
+        kind: &'static str,
+        name: &str,
+    ) -> Result<(), Refusal> {
+        let Some(user) = &actor.user else {
+            return Ok(());
+        };
         let vhost = &self.vhosts[actor.vhost];
-        let name = if name.is_empty() && kind == "exchange" { "amq.default" } else { name };
-        if vhost.permissions.get(&**user).is_some_and(|permission| permission.allows(access, name)) {
+        let name = if name.is_empty() && kind == "exchange" {
+            "amq.default"
+        } else {
+            name
+        };
+        if vhost
+            .permissions
+            .get(&**user)
+            .is_some_and(|permission| permission.allows(access, name))
+        {
             return Ok(());
         }
-        let resource = Resource { kind, name, vhost: &vhost.name };
-        let text = format!("{} access to {resource} refused for user '{user}'", access.name());
+        let resource = Resource {
+            kind,
+            name,
+            vhost: &vhost.name,
+        };
+        let text = format!(
+            "{} access to {resource} refused for user '{user}'",
+            access.name()
+        );
         Err(Refusal::new(ReplyCode::AccessRefused, text))
     }
 }

@@ -46,8 +46,10 @@ impl Watcher {
         let slice = now / (1000 / SLICES_PER_SECOND);
         if slice != self.slice {
             // Credit builds up for a second, so a small burst is followed whole.
-            let earned = (slice - self.slice).saturating_mul(per_second.div_ceil(SLICES_PER_SECOND));
-            (self.slice, self.sampled_in_slice) = (slice, self.sampled_in_slice.saturating_sub(earned));
+            let earned =
+                (slice - self.slice).saturating_mul(per_second.div_ceil(SLICES_PER_SECOND));
+            (self.slice, self.sampled_in_slice) =
+                (slice, self.sampled_in_slice.saturating_sub(earned));
         }
         let follow = self.sampled_in_slice < per_second;
         self.sampled_in_slice += u64::from(follow);
@@ -59,8 +61,16 @@ impl Watcher {
         if !self.is_on() || !(Stamp(entry.stamp).is_followed() || self.watch == Watch::Everything) {
             return None;
         }
-        let remembered = || self.copies.get(&(queue, entry.seq)).map(|&(message, _)| message);
-        entry.payload.as_deref().map(Message::id_of).or_else(remembered)
+        let remembered = || {
+            self.copies
+                .get(&(queue, entry.seq))
+                .map(|&(message, _)| message)
+        };
+        entry
+            .payload
+            .as_deref()
+            .map(Message::id_of)
+            .or_else(remembered)
     }
 
     /// Identifies a copy that is leaving its queue.
@@ -77,7 +87,9 @@ impl Watcher {
 
     pub fn forget_from(&mut self, queue: QueueId, seq: u64, lane: Option<u8>) {
         let in_lane = |_: &_, copy: &mut (MessageId, u8)| lane.is_none_or(|lane| lane == copy.1);
-        self.copies.extract_if((queue, seq)..=(queue, u64::MAX), in_lane).for_each(drop);
+        self.copies
+            .extract_if((queue, seq)..=(queue, u64::MAX), in_lane)
+            .for_each(drop);
     }
 }
 
@@ -109,7 +121,11 @@ impl Engine {
 
     fn record(&mut self, vhost: Name, kind: EventKind) {
         if self.watcher.has_room(self.watcher.events.len()) {
-            self.watcher.events.push(Event { at: self.now.monotonic, vhost, kind });
+            self.watcher.events.push(Event {
+                at: self.now.monotonic,
+                vhost,
+                kind,
+            });
         }
     }
 
@@ -129,10 +145,20 @@ impl Engine {
     }
 
     pub(super) fn queued(&self, queue: QueueId, seq: u64, message: MessageId) -> Queued {
-        Queued { message, queue: self.queues[queue].name.clone(), place: Place(seq) }
+        Queued {
+            message,
+            queue: self.queues[queue].name.clone(),
+            place: Place(seq),
+        }
     }
 
-    pub(super) fn follow(&mut self, queue: QueueId, lane: u8, seq: u64, message: MessageId) -> Queued {
+    pub(super) fn follow(
+        &mut self,
+        queue: QueueId,
+        lane: u8,
+        seq: u64,
+        message: MessageId,
+    ) -> Queued {
         if self.watcher.is_on() && self.watcher.has_room(self.watcher.copies.len()) {
             self.watcher.copies.insert((queue, seq), (message, lane));
         }
@@ -141,9 +167,16 @@ impl Engine {
 
     /// Reports on a copy that is in the store, if it is being followed.
     #[inline]
-    pub(super) fn report_copy(&mut self, queue: QueueId, slot: Slot, kind: impl FnOnce(&Self, Queued) -> EventKind) {
+    pub(super) fn report_copy(
+        &mut self,
+        queue: QueueId,
+        slot: Slot,
+        kind: impl FnOnce(&Self, Queued) -> EventKind,
+    ) {
         if self.watcher.is_on()
-            && let Some(message) = self.watcher.identify(queue, self.store.taken(slot.list, slot.seq))
+            && let Some(message) = self
+                .watcher
+                .identify(queue, self.store.taken(slot.list, slot.seq))
         {
             let copy = self.queued(queue, slot.seq, message);
             self.report(self.queues[queue].vhost, |engine| kind(engine, copy));

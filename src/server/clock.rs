@@ -13,6 +13,9 @@ impl Clock {
 
     pub fn now(&self) -> Now {
         let wall = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        Now { monotonic: self.0.elapsed().as_millis() as u64, wall: wall.as_millis() as u64 }
+        Now {
+            monotonic: self.0.elapsed().as_millis() as u64,
+            wall: wall.as_millis() as u64,
+        }
     }
 }

@@ -16,8 +16,15 @@ struct Worker {
 impl Worker {
     fn start(name: &str, mut folder: Folder, broker: Handle) -> io::Result<Self> {
         let (requests, inbox) = mpsc::channel();
-        let work = move || inbox.into_iter().for_each(|request| broker.send(Input::Disk(folder.perform(request))));
-        Ok(Self { requests, thread: std::thread::Builder::new().name(name.into()).spawn(work)? })
+        let work = move || {
+            inbox
+                .into_iter()
+                .for_each(|request| broker.send(Input::Disk(folder.perform(request))))
+        };
+        Ok(Self {
+            requests,
+            thread: std::thread::Builder::new().name(name.into()).spawn(work)?,
+        })
     }
 }
 
@@ -37,7 +44,10 @@ impl DiskThreads {
     pub fn submit(&self, request: DiskRequest) {
         let durable = matches!(request, DiskRequest::Change { durable: true, .. });
         let worker = if durable { &self.durable } else { &self.other };
-        worker.requests.send(request).expect("a disk thread runs until it is told to finish");
+        worker
+            .requests
+            .send(request)
+            .expect("a disk thread runs until it is told to finish");
     }
 
     /// Returns once they have let go of the folder.

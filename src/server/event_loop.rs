@@ -72,7 +72,9 @@ fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
 fn explain(error: &StoreError, options: &Options) -> anyhow::Error {
     let folder = options.data_dir.display();
     match error {
-        StoreError::Damaged { .. } => anyhow!("in {folder}, {error}. `warren data repair` copies what is intact to a new folder"),
+        StoreError::Damaged { .. } => anyhow!(
+            "in {folder}, {error}. `warren data repair` copies what is intact to a new folder"
+        ),
         _ => anyhow!("in {folder}, {error}"),
     }
 }
@@ -83,13 +85,24 @@ impl EventLoop {
         let mut folder = Folder::open(&options.data_dir)?;
         let seed = getrandom::u64().map_err(|error| anyhow!("no random numbers: {error}"))?;
         let clock = Clock::start();
-        let mut broker = Broker::open(Config { seed, ..options.config.clone() }, clock.now(), &mut folder)
-            .map_err(|error| explain(&error, &options))?;
+        let mut broker = Broker::open(
+            Config {
+                seed,
+                ..options.config.clone()
+            },
+            clock.now(),
+            &mut folder,
+        )
+        .map_err(|error| explain(&error, &options))?;
         broker.take_notes();
         let poll = Poll::new()?;
-        poll.registry().register(&mut listener, LISTENER, Interest::READABLE)?;
+        poll.registry()
+            .register(&mut listener, LISTENER, Interest::READABLE)?;
         let (sender, inputs) = mpsc::channel();
-        let handle = Handle { inputs: sender, waker: Arc::new(Waker::new(poll.registry(), WAKER)?) };
+        let handle = Handle {
+            inputs: sender,
+            waker: Arc::new(Waker::new(poll.registry(), WAKER)?),
+        };
         Ok(Self {
             broker,
             now: clock.now(),
@@ -133,12 +146,16 @@ impl EventLoop {
             self.turn();
         }
         self.disk.finish();
-        self.broker.failure().map_or(Ok(()), |error| Err(explain(error, &self.options)))
+        self.broker
+            .failure()
+            .map_or(Ok(()), |error| Err(explain(error, &self.options)))
     }
 
     fn is_done(&mut self) -> bool {
         self.broker.is_stopped() && {
-            let until = *self.goodbye_until.get_or_insert(self.now.monotonic + GOODBYE);
+            let until = *self
+                .goodbye_until
+                .get_or_insert(self.now.monotonic + GOODBYE);
             self.sockets.is_empty() || self.now.monotonic >= until
         }
     }
@@ -147,8 +164,17 @@ impl EventLoop {
         if self.more_to_write || !self.to_read.is_empty() {
             return Some(Duration::ZERO);
         }
-        let deadlines = [self.broker.poll_timeout(), self.accept_at, self.resources.deadline(), self.goodbye_until];
-        deadlines.into_iter().flatten().min().map(|at| Duration::from_millis(at.saturating_sub(self.now.monotonic)))
+        let deadlines = [
+            self.broker.poll_timeout(),
+            self.accept_at,
+            self.resources.deadline(),
+            self.goodbye_until,
+        ];
+        deadlines
+            .into_iter()
+            .flatten()
+            .min()
+            .map(|at| Duration::from_millis(at.saturating_sub(self.now.monotonic)))
     }
 
     fn note_readiness(&mut self, event: &mio::event::Event) {
@@ -176,10 +202,18 @@ impl EventLoop {
         if let Some(shortage) = self.resources.check(self.now.monotonic, &self.folder) {
             self.broker.set_shortage(self.now, shortage);
         }
-        if self.broker.poll_timeout().is_some_and(|at| at <= self.now.monotonic) {
+        if self
+            .broker
+            .poll_timeout()
+            .is_some_and(|at| at <= self.now.monotonic)
+        {
             self.broker.handle_timeout(self.now);
         }
-        if self.accept_at.take_if(|at| *at <= self.now.monotonic).is_some() {
+        if self
+            .accept_at
+            .take_if(|at| *at <= self.now.monotonic)
+            .is_some()
+        {
             self.accept();
         }
         self.read_all();
@@ -194,10 +228,16 @@ impl EventLoop {
             match self.listener.accept() {
                 Ok((stream, _)) => {
                     // A client that is already gone is no trouble.
-                    let Ok((mut socket, peer)) = Socket::new(stream) else { continue };
+                    let Ok((mut socket, peer)) = Socket::new(stream) else {
+                        continue;
+                    };
                     let id = self.broker.connect(self.now, peer);
                     let interest = Interest::READABLE | Interest::WRITABLE;
-                    match self.poll.registry().register(&mut socket.stream, Token(id.0 as usize), interest) {
+                    match self.poll.registry().register(
+                        &mut socket.stream,
+                        Token(id.0 as usize),
+                        interest,
+                    ) {
                         Ok(()) => drop(self.sockets.insert(id, socket)),
                         Err(_) => self.broker.handle_disconnect(self.now, id),
                     }
@@ -205,7 +245,11 @@ impl EventLoop {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return,
                 Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
                 Err(error) => {
-                    let hint = if is_out_of_descriptors(&error) { "; raise the limit on open files" } else { "" };
+                    let hint = if is_out_of_descriptors(&error) {
+                        "; raise the limit on open files"
+                    } else {
+                        ""
+                    };
                     tracing::warn!("new clients must wait: {error}{hint}");
                     self.accept_at = Some(self.now.monotonic + ACCEPT_RETRY);
                     return;
@@ -216,7 +260,10 @@ impl EventLoop {
     }
 
     fn list_for_reading(&mut self, id: ConnectionId) {
-        if let Some(socket) = self.sockets.get_mut(&id).filter(|socket| socket.readable && !socket.listed)
+        if let Some(socket) = self
+            .sockets
+            .get_mut(&id)
+            .filter(|socket| socket.readable && !socket.listed)
             && self.broker.wants_bytes(id)
         {
             socket.listed = true;
@@ -227,8 +274,12 @@ impl EventLoop {
     fn read_all(&mut self) {
         let mut total = 0;
         for _ in 0..self.to_read.len() {
-            let Some(id) = self.to_read.pop_front() else { break };
-            let Some(socket) = self.sockets.get_mut(&id) else { continue };
+            let Some(id) = self.to_read.pop_front() else {
+                break;
+            };
+            let Some(socket) = self.sockets.get_mut(&id) else {
+                continue;
+            };
             socket.listed = false;
             let Ok(count) = socket.read(&mut self.buffer) else {
                 self.disconnect(id);
@@ -236,7 +287,8 @@ impl EventLoop {
             };
             // The time of arrival, for TTLs, must not be earlier than the bytes.
             self.now = self.clock.now();
-            self.broker.handle_bytes(self.now, id, &self.buffer[..count]);
+            self.broker
+                .handle_bytes(self.now, id, &self.buffer[..count]);
             self.list_for_reading(id);
             total += count;
             if total >= BYTES_PER_TURN {
@@ -269,7 +321,9 @@ impl EventLoop {
     }
 
     fn write(&mut self, id: ConnectionId) -> usize {
-        let Some(socket) = self.sockets.get_mut(&id) else { return 0 };
+        let Some(socket) = self.sockets.get_mut(&id) else {
+            return 0;
+        };
         let output = self.broker.output(id);
         let count = socket.write(output).unwrap_or_else(|_| {
             // What it sent before it went is still read; a blocked publisher's is not waited for.
@@ -293,9 +347,16 @@ impl EventLoop {
 
     fn log(&mut self) {
         for note in self.broker.take_notes() {
-            if note.is_problem { tracing::warn!("{note}") } else { tracing::debug!("{note}") }
+            if note.is_problem {
+                tracing::warn!("{note}")
+            } else {
+                tracing::debug!("{note}")
+            }
         }
-        match (self.broker.alarm(), std::mem::replace(&mut self.alarm_logged, self.broker.alarm().is_some())) {
+        match (
+            self.broker.alarm(),
+            std::mem::replace(&mut self.alarm_logged, self.broker.alarm().is_some()),
+        ) {
             (Some(reason), false) => tracing::warn!("publishers are blocked: {reason}"),
             (None, true) => tracing::info!("publishers may go on"),
             _ => {}

@@ -35,19 +35,45 @@ impl Folder {
     /// Makes the folder if need be, readable by its owner only, and locks it.
     pub fn open(path: &Path) -> anyhow::Result<Self> {
         let context = || format!("cannot use {} as the data folder", path.display());
-        let missing = path.ancestors().take_while(|path| !path.as_os_str().is_empty() && !path.exists()).count();
-        DirBuilder::new().recursive(true).mode(0o700).create(path).with_context(context)?;
+        let missing = path
+            .ancestors()
+            .take_while(|path| !path.as_os_str().is_empty() && !path.exists())
+            .count();
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(path)
+            .with_context(context)?;
         // A power cut must not take the folder itself.
-        for parent in path.canonicalize().with_context(context)?.ancestors().skip(1).take(missing) {
-            File::open(parent).and_then(|parent| parent.sync_all()).with_context(context)?;
+        for parent in path
+            .canonicalize()
+            .with_context(context)?
+            .ancestors()
+            .skip(1)
+            .take(missing)
+        {
+            File::open(parent)
+                .and_then(|parent| parent.sync_all())
+                .with_context(context)?;
         }
         let directory = File::open(path).with_context(context)?;
         match directory.try_lock() {
-            Err(TryLockError::WouldBlock) => bail!("another Warren is already using the data folder {}", path.display()),
+            Err(TryLockError::WouldBlock) => bail!(
+                "another Warren is already using the data folder {}",
+                path.display()
+            ),
             outcome => outcome.with_context(context)?,
         }
-        let spares = (0..MAX_OPEN_FILES + 4).map(|_| directory.try_clone()).collect::<Result<_, _>>().with_context(context)?;
-        Ok(Self(Arc::new(Inner { path: path.into(), directory, files: Mutex::default(), spare_descriptors: Mutex::new(spares) })))
+        let spares = (0..MAX_OPEN_FILES + 4)
+            .map(|_| directory.try_clone())
+            .collect::<Result<_, _>>()
+            .with_context(context)?;
+        Ok(Self(Arc::new(Inner {
+            path: path.into(),
+            directory,
+            files: Mutex::default(),
+            spare_descriptors: Mutex::new(spares),
+        })))
     }
 
     pub(super) fn free_bytes(&self) -> io::Result<u64> {
@@ -64,7 +90,12 @@ impl Folder {
             return Ok(file.clone());
         }
         let mut options = OpenOptions::new();
-        options.read(true).write(true).create(create).truncate(create).mode(0o600);
+        options
+            .read(true)
+            .write(true)
+            .create(create)
+            .truncate(create)
+            .mode(0o600);
         let file = loop {
             match options.open(self.path(name)) {
                 Err(error) if is_out_of_descriptors(&error) && self.give_up_descriptor() => {}
@@ -80,7 +111,8 @@ impl Folder {
     }
 
     fn give_up_descriptor(&self) -> bool {
-        locked(&self.0.spare_descriptors).pop().is_some() || locked(&self.0.files).pop_first().is_some()
+        locked(&self.0.spare_descriptors).pop().is_some()
+            || locked(&self.0.files).pop_first().is_some()
     }
 
     /// Takes back the descriptors that the store has closed, before clients can have them.
@@ -118,7 +150,10 @@ impl Folder {
 
 pub(super) fn is_out_of_descriptors(error: &io::Error) -> bool {
     use rustix::io::Errno;
-    matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE))
+    matches!(
+        Errno::from_io_error(error),
+        Some(Errno::MFILE | Errno::NFILE)
+    )
 }
 
 impl Disk for Folder {
@@ -140,8 +175,14 @@ impl Disk for Folder {
     fn apply(&mut self, step: &Step) -> io::Result<()> {
         match *step {
             Step::Create(name) => self.file(name, true).map(drop),
-            Step::Write { file, offset, ref bytes } => self.file(file, false)?.write_all_at(bytes, offset),
-            Step::Reserve { bytes } => self.reserve(bytes).or_else(|error| self.remove(FileName::Reserve).and(Err(error))),
+            Step::Write {
+                file,
+                offset,
+                ref bytes,
+            } => self.file(file, false)?.write_all_at(bytes, offset),
+            Step::Reserve { bytes } => self
+                .reserve(bytes)
+                .or_else(|error| self.remove(FileName::Reserve).and(Err(error))),
             Step::Rename { from, to } => {
                 locked(&self.0.files).retain(|name, _| ![from, to].contains(name));
                 fs::rename(self.path(from), self.path(to))

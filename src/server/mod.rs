@@ -44,7 +44,11 @@ impl Options {
             data_dir: data_dir.into(),
             memory_limit: None,
             disk_free_limit: 50_000_000,
-            config: Config { store: Limits::server(), clock_slack: 1, ..Config::default() },
+            config: Config {
+                store: Limits::server(),
+                clock_slack: 1,
+                ..Config::default()
+            },
         }
     }
 }
@@ -69,7 +73,9 @@ impl Handle {
     /// A broker that has stopped drops what it is sent.
     fn send(&self, input: Input) {
         if self.inputs.send(input).is_ok() {
-            self.waker.wake().expect("an event counter can always be signalled");
+            self.waker
+                .wake()
+                .expect("an event counter can always be signalled");
         }
     }
 
@@ -98,12 +104,20 @@ impl Server {
         let (ready, started) = mpsc::channel();
         let run = move || {
             let event_loop = EventLoop::open(options)?;
-            ready.send((event_loop.address()?, event_loop.handle())).context("nobody is waiting for the broker")?;
+            ready
+                .send((event_loop.address()?, event_loop.handle()))
+                .context("nobody is waiting for the broker")?;
             event_loop.run()
         };
-        let thread = std::thread::Builder::new().name("broker".into()).spawn(run)?;
+        let thread = std::thread::Builder::new()
+            .name("broker".into())
+            .spawn(run)?;
         match started.recv() {
-            Ok((address, handle)) => Ok(Self { address, handle, thread: Some(thread) }),
+            Ok((address, handle)) => Ok(Self {
+                address,
+                handle,
+                thread: Some(thread),
+            }),
             Err(_) => Err(join(thread).expect_err("the thread ends early only on an error")),
         }
     }
@@ -132,5 +146,7 @@ impl Drop for Server {
 }
 
 fn join(thread: JoinHandle<anyhow::Result<()>>) -> anyhow::Result<()> {
-    thread.join().unwrap_or_else(|_| Err(anyhow!("the broker's thread panicked")))
+    thread
+        .join()
+        .unwrap_or_else(|_| Err(anyhow!("the broker's thread panicked")))
 }

@@ -19,13 +19,31 @@ pub(super) struct Resources {
 /// The least of the machine's memory and the limits of this process's cgroup and those above it.
 fn available_memory() -> Option<u64> {
     let machine = fs::read_to_string("/proc/meminfo").ok()?;
-    let machine: u64 = machine.strip_prefix("MemTotal:")?.split_whitespace().next()?.parse().ok()?;
+    let machine: u64 = machine
+        .strip_prefix("MemTotal:")?
+        .split_whitespace()
+        .next()?
+        .parse()
+        .ok()?;
     let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-    let paths = groups.lines().filter_map(|line| line.splitn(3, ':').nth(2)?.strip_prefix('/'));
-    let limits = paths.flat_map(|path| Path::new(path).ancestors()).flat_map(|group| {
-        let files = [("/sys/fs/cgroup", "memory.max"), ("/sys/fs/cgroup/memory", "memory.limit_in_bytes")];
-        files.map(|(root, file)| fs::read_to_string(Path::new(root).join(group).join(file)).ok()?.trim().parse().ok())
-    });
+    let paths = groups
+        .lines()
+        .filter_map(|line| line.splitn(3, ':').nth(2)?.strip_prefix('/'));
+    let limits = paths
+        .flat_map(|path| Path::new(path).ancestors())
+        .flat_map(|group| {
+            let files = [
+                ("/sys/fs/cgroup", "memory.max"),
+                ("/sys/fs/cgroup/memory", "memory.limit_in_bytes"),
+            ];
+            files.map(|(root, file)| {
+                fs::read_to_string(Path::new(root).join(group).join(file))
+                    .ok()?
+                    .trim()
+                    .parse()
+                    .ok()
+            })
+        });
     limits.flatten().chain([machine * 1024]).min()
 }
 
@@ -42,8 +60,16 @@ fn give_back_memory() {}
 
 impl Resources {
     pub fn new(options: &Options) -> Self {
-        let memory_limit = options.memory_limit.or_else(|| Some(available_memory()? / 10 * 6)).unwrap_or(u64::MAX);
-        Self { memory_limit, disk_free_limit: options.disk_free_limit, shortage: Shortage::default(), next_check: 0 }
+        let memory_limit = options
+            .memory_limit
+            .or_else(|| Some(available_memory()? / 10 * 6))
+            .unwrap_or(u64::MAX);
+        Self {
+            memory_limit,
+            disk_free_limit: options.disk_free_limit,
+            shortage: Shortage::default(),
+            next_check: 0,
+        }
     }
 
     /// An idle broker is woken for a check only while something is short.
@@ -57,13 +83,17 @@ impl Resources {
             return None;
         }
         self.next_check = now + CHECK_INTERVAL;
-        let over = || memory_stats::memory_stats().map(|stats| stats.physical_mem as u64 > self.memory_limit);
+        let over = || {
+            memory_stats::memory_stats().map(|stats| stats.physical_mem as u64 > self.memory_limit)
+        };
         if over() == Some(true) {
             give_back_memory();
         }
         let shortage = Shortage {
             memory: over().unwrap_or(self.shortage.memory),
-            disk: folder.free_bytes().is_ok_and(|free| free < self.disk_free_limit),
+            disk: folder
+                .free_bytes()
+                .is_ok_and(|free| free < self.disk_free_limit),
         };
         (std::mem::replace(&mut self.shortage, shortage) != shortage).then_some(shortage)
     }

@@ -22,8 +22,22 @@ impl Socket {
         stream.set_nodelay(true)?;
         let (remote, local) = (stream.peer_addr()?, stream.local_addr()?);
         let loopback = remote.ip().to_canonical().is_loopback();
-        let peer = Peer { remote: remote.to_string(), local: local.to_string(), loopback, tls: false };
-        Ok((Self { stream, readable: false, writable: true, ending: false, listed: false }, peer))
+        let peer = Peer {
+            remote: remote.to_string(),
+            local: local.to_string(),
+            loopback,
+            tls: false,
+        };
+        Ok((
+            Self {
+                stream,
+                readable: false,
+                writable: true,
+                ending: false,
+                listed: false,
+            },
+            peer,
+        ))
     }
 
     /// Gives 0 if there is nothing just now, and an error at the end of the stream.

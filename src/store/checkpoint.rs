@@ -72,16 +72,36 @@ impl Store {
         let clean = self.checkpoints.phase == Phase::Closing;
         let bytes = Arc::new(self.encode_checkpoint(clean));
         let last_len = bytes.len() as u64;
-        let phase = if clean { Phase::WritingLast } else { Phase::Running };
-        self.checkpoints = Checkpoints { logged_bytes: 0, dead_bytes: 0, last_len, phase };
+        let phase = if clean {
+            Phase::WritingLast
+        } else {
+            Phase::Running
+        };
+        self.checkpoints = Checkpoints {
+            logged_bytes: 0,
+            dead_bytes: 0,
+            last_len,
+            phase,
+        };
         let file = FileName::NextCheckpoint;
         steps.extend([
             Step::Create(file),
             // Twice, because nothing else could tell a repair what the queues were.
-            Step::Write { file, offset: 0, bytes: bytes.clone() },
-            Step::Write { file, offset: last_len, bytes },
+            Step::Write {
+                file,
+                offset: 0,
+                bytes: bytes.clone(),
+            },
+            Step::Write {
+                file,
+                offset: last_len,
+                bytes,
+            },
             Step::Sync(file),
-            Step::Rename { from: file, to: FileName::Checkpoint },
+            Step::Rename {
+                from: file,
+                to: FileName::Checkpoint,
+            },
             Step::SyncFolder,
         ]);
         freed
@@ -96,23 +116,39 @@ impl Store {
             Op::Define { key, value }.write(&mut out);
         }
         for list in self.lists.iter().flatten().filter(|list| list.durable) {
-            for entry in list.entries.iter().filter(|e| e.address.is_durable() && !e.is_gap()) {
+            for entry in list
+                .entries
+                .iter()
+                .filter(|e| e.address.is_durable() && !e.is_gap())
+            {
                 Op::Push(list.key, entry.without_payload()).write(&mut out);
             }
             for page in list.pages.iter().filter(|page| page.address.is_durable()) {
                 Op::Seal(list.key, page.clone()).write(&mut out);
             }
             if list.doubt_below > 0 {
-                Op::Doubt { list: list.key, below_seq: list.doubt_below }.write(&mut out);
+                Op::Doubt {
+                    list: list.key,
+                    below_seq: list.doubt_below,
+                }
+                .write(&mut out);
             }
             if list.exposed {
                 Op::Expose(list.key).write(&mut out);
             }
         }
         for (&id, segment) in &self.logs.durable.segments {
-            Op::Segment { id, size: segment.size }.write(&mut out);
+            Op::Segment {
+                id,
+                size: segment.size,
+            }
+            .write(&mut out);
         }
-        Op::Resume { at: self.logs.durable.head, clean }.write(&mut out);
+        Op::Resume {
+            at: self.logs.durable.head,
+            clean,
+        }
+        .write(&mut out);
         let checksum = crc32fast::hash(&out[CHECKSUM_LEN..]);
         out[..CHECKSUM_LEN].copy_from_slice(&checksum.to_le_bytes());
         out
@@ -120,12 +156,20 @@ impl Store {
 }
 
 /// The operations in one of the checkpoint's two copies.
-pub(super) fn read_copy(disk: &mut dyn Disk, file_len: u64, copy: u64) -> Result<Vec<u8>, StoreError> {
+pub(super) fn read_copy(
+    disk: &mut dyn Disk,
+    file_len: u64,
+    copy: u64,
+) -> Result<Vec<u8>, StoreError> {
     let (file, offset) = (FileName::Checkpoint, file_len / 2 * copy);
     let mut bytes = vec![0; (file_len / 2) as usize];
     disk.read(file, offset, &mut bytes)?;
-    let header = bytes.get(CHECKSUM_LEN..).and_then(|bytes| bytes.strip_prefix(MAGIC));
-    let version = header.and_then(|rest| rest.first_chunk()).map(|bytes| u32::from_le_bytes(*bytes));
+    let header = bytes
+        .get(CHECKSUM_LEN..)
+        .and_then(|bytes| bytes.strip_prefix(MAGIC));
+    let version = header
+        .and_then(|rest| rest.first_chunk())
+        .map(|bytes| u32::from_le_bytes(*bytes));
     match version {
         // A newer format may be checksummed differently, so this is asked first.
         Some(version) if version > FORMAT_VERSION => Err(StoreError::NewerFormat { version }),
@@ -133,6 +177,10 @@ pub(super) fn read_copy(disk: &mut dyn Disk, file_len: u64, copy: u64) -> Result
             bytes.drain(..HEADER_LEN);
             Ok(bytes)
         }
-        _ => Err(StoreError::Damaged { file, offset, problem: "it fails its checksum".into() }),
+        _ => Err(StoreError::Damaged {
+            file,
+            offset,
+            problem: "it fails its checksum".into(),
+        }),
     }
 }

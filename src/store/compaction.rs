@@ -25,10 +25,16 @@ impl Store {
         let young = (limits.checkpoint_bytes / u64::from(limits.segment_bytes)) as u32;
         let old = ..SegmentId(log.head.segment().0.saturating_sub(young));
         let segments = log.segments.range_mut(old).map(|(_, segment)| segment);
-        let mut sparse: Vec<_> =
-            segments.filter(|segment| (1..u64::from(segment.size) / 3).contains(&segment.live)).collect();
-        let waste: u64 = sparse.iter().map(|segment| u64::from(segment.size) - segment.live).sum();
-        if sparse.is_empty() || (waste < limits.checkpoint_bytes && !self.writes.is_short_of_space()) {
+        let mut sparse: Vec<_> = segments
+            .filter(|segment| (1..u64::from(segment.size) / 3).contains(&segment.live))
+            .collect();
+        let waste: u64 = sparse
+            .iter()
+            .map(|segment| u64::from(segment.size) - segment.live)
+            .sum();
+        if sparse.is_empty()
+            || (waste < limits.checkpoint_bytes && !self.writes.is_short_of_space())
+        {
             return;
         }
         sparse.sort_by_key(|segment| segment.live);
@@ -48,20 +54,26 @@ impl Store {
             return None;
         }
         for slot in self.compaction.cursor?..self.lists.len() as u32 {
-            let Some(list) = &self.lists[slot as usize] else { continue };
-            let moving = list
-                .entries
-                .iter()
-                .filter(|entry| !entry.is_gap() && self.logs.is_compacting(entry.address.segment()));
+            let Some(list) = &self.lists[slot as usize] else {
+                continue;
+            };
+            let moving = list.entries.iter().filter(|entry| {
+                !entry.is_gap() && self.logs.is_compacting(entry.address.segment())
+            });
             let mut pieces = pieces_within(moving, self.limits.read_bytes);
             if pieces.is_empty() {
                 let page = list.pages.iter().find(|page| {
-                    page.usage.iter().any(|&(segment, _)| self.logs.is_compacting(segment))
+                    page.usage
+                        .iter()
+                        .any(|&(segment, _)| self.logs.is_compacting(segment))
                 });
                 pieces.extend(page.map(Piece::page));
             }
             if !pieces.is_empty() {
-                self.compaction = Compaction { cursor: Some(slot), reading: true };
+                self.compaction = Compaction {
+                    cursor: Some(slot),
+                    reading: true,
+                };
                 return Some(self.start_read(ListId(slot), pieces, true));
             }
         }

@@ -21,7 +21,10 @@ pub enum FileName {
 impl FileName {
     /// `None` for a file that is not the store's.
     pub fn parse(name: &str) -> Option<Self> {
-        let number = name.trim_matches(|c: char| !c.is_ascii_digit()).parse().unwrap_or(0);
+        let number = name
+            .trim_matches(|c: char| !c.is_ascii_digit())
+            .parse()
+            .unwrap_or(0);
         let files = [
             Self::Checkpoint,
             Self::NextCheckpoint,
@@ -49,10 +52,19 @@ impl fmt::Display for FileName {
 pub enum Step {
     /// Makes an empty file, in place of any of that name.
     Create(FileName),
-    Write { file: FileName, offset: u64, bytes: Arc<Vec<u8>> },
+    Write {
+        file: FileName,
+        offset: u64,
+        bytes: Arc<Vec<u8>>,
+    },
     /// Makes [`FileName::Reserve`] take up this much space, or leaves none if it cannot.
-    Reserve { bytes: u64 },
-    Rename { from: FileName, to: FileName },
+    Reserve {
+        bytes: u64,
+    },
+    Rename {
+        from: FileName,
+        to: FileName,
+    },
     /// Succeeds if the file is already gone.
     Remove(FileName),
     Sync(FileName),
@@ -73,13 +85,24 @@ pub struct Extent {
 pub enum DiskRequest {
     /// Steps to take in order, stopping at the first that fails. Only a durable change syncs.
     Change { durable: bool, steps: Vec<Step> },
-    Read { id: u64, extents: Vec<Extent>, buffer: Vec<u8> },
+    Read {
+        id: u64,
+        extents: Vec<Extent>,
+        buffer: Vec<u8>,
+    },
 }
 
 #[derive(Clone, Debug)]
 pub enum DiskCompletion {
-    Change { durable: bool, failure: Option<FailedStep> },
-    Read { id: u64, buffer: Vec<u8>, failure: Option<StoreError> },
+    Change {
+        durable: bool,
+        failure: Option<FailedStep>,
+    },
+    Read {
+        id: u64,
+        buffer: Vec<u8>,
+        failure: Option<StoreError>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -104,16 +127,39 @@ pub trait Disk {
             DiskRequest::Change { durable, steps } => {
                 let failure = steps.iter().enumerate().find_map(|(index, step)| {
                     let error = self.apply(step).err()?;
-                    Some(FailedStep { index, kind: error.kind(), message: error.to_string() })
+                    Some(FailedStep {
+                        index,
+                        kind: error.kind(),
+                        message: error.to_string(),
+                    })
                 });
                 DiskCompletion::Change { durable, failure }
             }
-            DiskRequest::Read { id, extents, mut buffer } => {
-                let failure = extents.iter().find_map(|&Extent { file, offset, len, at }| {
-                    let error = self.read(file, offset, &mut buffer[at..at + len]).err()?;
-                    Some(StoreError::Damaged { file, offset, problem: error.to_string() })
-                });
-                DiskCompletion::Read { id, buffer, failure }
+            DiskRequest::Read {
+                id,
+                extents,
+                mut buffer,
+            } => {
+                let failure = extents.iter().find_map(
+                    |&Extent {
+                         file,
+                         offset,
+                         len,
+                         at,
+                     }| {
+                        let error = self.read(file, offset, &mut buffer[at..at + len]).err()?;
+                        Some(StoreError::Damaged {
+                            file,
+                            offset,
+                            problem: error.to_string(),
+                        })
+                    },
+                );
+                DiskCompletion::Read {
+                    id,
+                    buffer,
+                    failure,
+                }
             }
         }
     }

@@ -8,8 +8,14 @@ use super::format::FORMAT_VERSION;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum StoreError {
     /// Something that was synced cannot be read back.
-    Damaged { file: FileName, offset: u64, problem: String },
-    NewerFormat { version: u32 },
+    Damaged {
+        file: FileName,
+        offset: u64,
+        problem: String,
+    },
+    NewerFormat {
+        version: u32,
+    },
     /// A write or a sync failed. What it covered was never confirmed.
     Disk(String),
 }
@@ -17,7 +23,11 @@ pub enum StoreError {
 impl fmt::Display for StoreError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Damaged { file, offset, problem } => {
+            Self::Damaged {
+                file,
+                offset,
+                problem,
+            } => {
                 write!(f, "{file} is damaged at offset {offset}: {problem}")
             }
             Self::NewerFormat { version } => write!(

@@ -64,7 +64,11 @@ impl Address {
 
     pub(super) fn damaged(self, problem: impl ToString) -> StoreError {
         let (file, offset) = (self.segment().file(), self.offset().into());
-        StoreError::Damaged { file, offset, problem: problem.to_string() }
+        StoreError::Damaged {
+            file,
+            offset,
+            problem: problem.to_string(),
+        }
     }
 }
 
@@ -101,7 +105,12 @@ impl BlockHeader {
         }
         let (synced, len) = (input.address()?, u32::from_le_bytes(input.array()?));
         let ends_segment = input.array()? == [1];
-        (len as usize >= Self::LEN).then_some(Self { at, synced, len, ends_segment })
+        (len as usize >= Self::LEN).then_some(Self {
+            at,
+            synced,
+            len,
+            ends_segment,
+        })
     }
 
     pub fn next(self) -> Address {
@@ -126,24 +135,52 @@ pub(super) fn verified(bytes: &[u8]) -> Option<&[u8]> {
 pub(super) enum Op<'a> {
     /// A body or a page. It has a checksum of its own, so that it can be read alone.
     Blob(&'a [u8]),
-    Define { key: &'a [u8], value: &'a [u8] },
-    Undefine { key: &'a [u8] },
+    Define {
+        key: &'a [u8],
+        value: &'a [u8],
+    },
+    Undefine {
+        key: &'a [u8],
+    },
     Push(ListKey, Entry),
     Remove(ListKey, u64),
-    Restamp { list: ListKey, seq: u64, stamp: u64 },
-    Move { list: ListKey, seq: u64, to: Address },
+    Restamp {
+        list: ListKey,
+        seq: u64,
+        stamp: u64,
+    },
+    Move {
+        list: ListKey,
+        seq: u64,
+        to: Address,
+    },
     /// The entries in the page's range now stand only in the page.
     Seal(ListKey, Page),
-    Unseal { list: ListKey, first_seq: u64 },
+    Unseal {
+        list: ListKey,
+        first_seq: u64,
+    },
     /// Removes every entry and page from this one on.
-    Cut { list: ListKey, from_seq: u64 },
+    Cut {
+        list: ListKey,
+        from_seq: u64,
+    },
     Drop(ListKey),
     /// From here on, the list's entries may be handed out with nothing synced to say so.
     Expose(ListKey),
-    Doubt { list: ListKey, below_seq: u64 },
-    Segment { id: SegmentId, size: u32 },
+    Doubt {
+        list: ListKey,
+        below_seq: u64,
+    },
+    Segment {
+        id: SegmentId,
+        size: u32,
+    },
     /// Ends a checkpoint.
-    Resume { at: Address, clean: bool },
+    Resume {
+        at: Address,
+        clean: bool,
+    },
 }
 
 #[inline]
@@ -166,7 +203,10 @@ fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
 #[inline]
 fn put_entry(out: &mut Vec<u8>, entry: &Entry) {
     out.extend_from_slice(&entry.address.0.to_le_bytes());
-    put(out, &[entry.seq, entry.len.into(), entry.size.into(), entry.stamp]);
+    put(
+        out,
+        &[entry.seq, entry.len.into(), entry.size.into(), entry.stamp],
+    );
 }
 
 impl<'a> Op<'a> {
@@ -195,9 +235,19 @@ impl<'a> Op<'a> {
             Self::Restamp { list, seq, stamp } => put(out, &[6, list.0, seq, stamp]),
             Self::Move { list, seq, to } => put(out, &[7, list.0, seq, to.0]),
             Self::Seal(list, ref page) => {
-                put(out, &[8, list.0, page.first_seq, page.last_seq, page.address.0]);
-                put(out, &[page.len.into(), page.durable.count, page.durable.size]);
-                let usage = || page.usage.iter().filter(|(segment, _)| segment.is_durable());
+                put(
+                    out,
+                    &[8, list.0, page.first_seq, page.last_seq, page.address.0],
+                );
+                put(
+                    out,
+                    &[page.len.into(), page.durable.count, page.durable.size],
+                );
+                let usage = || {
+                    page.usage
+                        .iter()
+                        .filter(|(segment, _)| segment.is_durable())
+                };
                 put(out, &[usage().count() as u64]);
                 usage().for_each(|&(segment, bytes)| put(out, &[segment.0.into(), bytes]));
             }
@@ -220,20 +270,48 @@ impl<'a> Op<'a> {
                 input.take(CHECKSUM_LEN)?;
                 Self::Blob(input.take(len)?)
             }
-            2 => Self::Define { key: input.bytes()?, value: input.bytes()? },
-            3 => Self::Undefine { key: input.bytes()? },
+            2 => Self::Define {
+                key: input.bytes()?,
+                value: input.bytes()?,
+            },
+            3 => Self::Undefine {
+                key: input.bytes()?,
+            },
             4 => Self::Push(input.list()?, input.entry()?),
             5 => Self::Remove(input.list()?, input.number()?),
-            6 => Self::Restamp { list: input.list()?, seq: input.number()?, stamp: input.number()? },
-            7 => Self::Move { list: input.list()?, seq: input.number()?, to: Address(input.number()?) },
+            6 => Self::Restamp {
+                list: input.list()?,
+                seq: input.number()?,
+                stamp: input.number()?,
+            },
+            7 => Self::Move {
+                list: input.list()?,
+                seq: input.number()?,
+                to: Address(input.number()?),
+            },
             8 => Self::Seal(input.list()?, input.page()?),
-            9 => Self::Unseal { list: input.list()?, first_seq: input.number()? },
-            10 => Self::Cut { list: input.list()?, from_seq: input.number()? },
+            9 => Self::Unseal {
+                list: input.list()?,
+                first_seq: input.number()?,
+            },
+            10 => Self::Cut {
+                list: input.list()?,
+                from_seq: input.number()?,
+            },
             11 => Self::Drop(input.list()?),
             12 => Self::Expose(input.list()?),
-            13 => Self::Doubt { list: input.list()?, below_seq: input.number()? },
-            14 => Self::Segment { id: SegmentId(input.small()?), size: input.small()? },
-            15 => Self::Resume { at: Address(input.number()?), clean: input.number()? == 1 },
+            13 => Self::Doubt {
+                list: input.list()?,
+                below_seq: input.number()?,
+            },
+            14 => Self::Segment {
+                id: SegmentId(input.small()?),
+                size: input.small()?,
+            },
+            15 => Self::Resume {
+                at: Address(input.number()?),
+                clean: input.number()? == 1,
+            },
             _ => return None,
         };
         *bytes = input.0;
@@ -319,10 +397,21 @@ impl<'a> Input<'a> {
     fn page(&mut self) -> Option<Page> {
         let (first_seq, last_seq) = (self.number()?, self.number()?);
         let (address, len) = (Address(self.number()?), self.small()?);
-        let durable = super::Amount { count: self.number()?, size: self.number()? };
+        let durable = super::Amount {
+            count: self.number()?,
+            size: self.number()?,
+        };
         let usage = (0..self.number()?)
             .map(|_| Some((SegmentId(self.small()?), self.number()?)))
             .collect::<Option<_>>()?;
-        Some(Page { first_seq, last_seq, address, len, all: durable, durable, usage })
+        Some(Page {
+            first_seq,
+            last_seq,
+            address,
+            len,
+            all: durable,
+            durable,
+            usage,
+        })
     }
 }

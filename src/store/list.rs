@@ -26,7 +26,10 @@ pub struct Amount {
 impl Amount {
     #[inline]
     pub fn one(size: u32) -> Self {
-        Self { count: 1, size: size.into() }
+        Self {
+            count: 1,
+            size: size.into(),
+        }
     }
 }
 
@@ -84,12 +87,19 @@ impl Entry {
 
     #[inline]
     pub(super) fn cached_bytes(&self) -> usize {
-        if self.payload.is_some() { self.loaded_bytes() } else { 0 }
+        if self.payload.is_some() {
+            self.loaded_bytes()
+        } else {
+            0
+        }
     }
 
     #[inline]
     pub(super) fn without_payload(&self) -> Self {
-        Self { payload: None, ..*self }
+        Self {
+            payload: None,
+            ..*self
+        }
     }
 }
 
@@ -172,7 +182,10 @@ impl List {
     #[inline]
     pub fn front(&self) -> Option<&Entry> {
         let entry = self.entries.get(self.taken)?;
-        self.pages.front().is_none_or(|page| entry.seq < page.first_seq).then_some(entry)
+        self.pages
+            .front()
+            .is_none_or(|page| entry.seq < page.first_seq)
+            .then_some(entry)
     }
 
     pub fn unused_seq(&self) -> u64 {
@@ -194,7 +207,11 @@ impl List {
     #[inline]
     pub fn find(&self, seq: u64) -> Option<usize> {
         let guess = usize::try_from(seq.checked_sub(self.entries.front()?.seq)?).ok()?;
-        let holds = |index| self.entries.get(index).is_some_and(|e| e.seq == seq && !e.is_gap());
+        let holds = |index| {
+            self.entries
+                .get(index)
+                .is_some_and(|e| e.seq == seq && !e.is_gap())
+        };
         if holds(guess) {
             return Some(guess);
         }
@@ -202,7 +219,9 @@ impl List {
     }
 
     pub fn find_page(&self, first_seq: u64) -> Option<usize> {
-        self.pages.binary_search_by_key(&first_seq, |page| page.first_seq).ok()
+        self.pages
+            .binary_search_by_key(&first_seq, |page| page.first_seq)
+            .ok()
     }
 
     #[inline]
@@ -224,7 +243,10 @@ impl List {
     }
 
     fn leave_gap(&mut self, index: usize) -> Entry {
-        let gap = Entry { len: 0, ..self.entries[index].without_payload() };
+        let gap = Entry {
+            len: 0,
+            ..self.entries[index].without_payload()
+        };
         let entry = std::mem::replace(&mut self.entries[index], gap);
         self.gaps += 1;
         if self.gaps > 64 && self.gaps > self.entries.len() / 2 {

@@ -36,8 +36,12 @@ impl Store {
         let list = self.lists[id.0 as usize].take().expect(OPEN);
         self.free_lists.push(id);
         self.window.used -= list.weight();
-        list.entries.iter().for_each(|entry| self.logs.release_entry(entry));
-        list.pages.iter().for_each(|page| self.logs.release_page(page));
+        list.entries
+            .iter()
+            .for_each(|entry| self.logs.release_entry(entry));
+        list.pages
+            .iter()
+            .for_each(|page| self.logs.release_page(page));
         if list.durable {
             self.logs.durable.append(&Op::Drop(list.key));
         }
@@ -61,9 +65,18 @@ impl Store {
     ) {
         let list = open_mut(&mut self.lists, id);
         let len = payload.len() as u32;
-        let entry = Entry { seq, address, len, size, stamp, payload: Some(payload) };
+        let entry = Entry {
+            seq,
+            address,
+            len,
+            size,
+            stamp,
+            payload: Some(payload),
+        };
         if address != Address::NONE {
-            self.logs.durable.append(&Op::Push(list.key, entry.without_payload()));
+            self.logs
+                .durable
+                .append(&Op::Push(list.key, entry.without_payload()));
             self.logs.retain_entry(&entry);
         }
         list.fresh += Amount::one(size);
@@ -87,7 +100,9 @@ impl Store {
     /// No more than the first fresh entry's `seq`, and known without reading anything.
     pub fn front_seq(&self, id: ListId) -> Option<u64> {
         let list = self.list(id);
-        list.front().map(|entry| entry.seq).or(list.pages.front().map(|page| page.first_seq))
+        list.front()
+            .map(|entry| entry.seq)
+            .or(list.pages.front().map(|page| page.first_seq))
     }
 
     /// The fresh entries in order, for as far as they are in memory.
@@ -141,13 +156,19 @@ impl Store {
         let index = list.find(seq).expect(TAKEN);
         list.entries[index].stamp = stamp;
         if list.entries[index].address.is_durable() {
-            self.logs.durable.append(&Op::Restamp { list: list.key, seq, stamp });
+            self.logs.durable.append(&Op::Restamp {
+                list: list.key,
+                seq,
+                stamp,
+            });
         }
     }
 
     /// Removes every fresh entry, without reading any page.
     pub fn remove_fresh(&mut self, id: ListId) {
-        let Some(from_seq) = self.front_seq(id) else { return };
+        let Some(from_seq) = self.front_seq(id) else {
+            return;
+        };
         let list = open_mut(&mut self.lists, id);
         self.window.used -= list.weight();
         for entry in list.entries.drain(list.taken..) {
@@ -155,11 +176,16 @@ impl Store {
             self.logs.release_entry(&entry);
         }
         list.entries.shrink_to_fit();
-        std::mem::take(&mut list.pages).iter().for_each(|page| self.logs.release_page(page));
+        std::mem::take(&mut list.pages)
+            .iter()
+            .for_each(|page| self.logs.release_page(page));
         list.fresh = Amount::default();
         self.window.used += list.weight();
         if list.durable {
-            self.logs.durable.append(&Op::Cut { list: list.key, from_seq });
+            self.logs.durable.append(&Op::Cut {
+                list: list.key,
+                from_seq,
+            });
         }
     }
 

@@ -69,7 +69,9 @@ impl Log {
     pub fn append_blob(&mut self, bytes: &[u8]) -> Address {
         self.append(&Op::Blob(bytes));
         let start = self.head.offset() as usize + self.block.len() - bytes.len() - CHECKSUM_LEN;
-        let offset = start.try_into().expect("limits on a commit keep a block far under 4 GiB");
+        let offset = start
+            .try_into()
+            .expect("limits on a commit keep a block far under 4 GiB");
         Address::new(self.head.segment(), offset)
     }
 
@@ -92,7 +94,10 @@ impl Log {
             let spare = self.spares.pop();
             segment.file_len = spare.map_or(0, |spare| spare.len);
             steps.push(match spare {
-                Some(spare) => Step::Rename { from: spare.file, to: file },
+                Some(spare) => Step::Rename {
+                    from: spare.file,
+                    to: file,
+                },
                 None => Step::Create(file),
             });
         }
@@ -100,7 +105,12 @@ impl Log {
         let len = block.len() as u32;
         segment.size = at.offset() + len;
         let ends_segment = segment.size >= limits.segment_bytes;
-        let header = BlockHeader { at, synced, len, ends_segment };
+        let header = BlockHeader {
+            at,
+            synced,
+            len,
+            ends_segment,
+        };
         if at.is_durable() {
             header.seal(&mut block);
         }
@@ -111,31 +121,48 @@ impl Log {
         segment.file_len = segment.file_len.max(at.offset() + block.len() as u32);
         let bytes = Arc::new(block);
         self.in_flight = Some((at, bytes.clone()));
-        steps.push(Step::Write { file, offset: at.offset().into(), bytes });
+        steps.push(Step::Write {
+            file,
+            offset: at.offset().into(),
+            bytes,
+        });
         self.head = header.next();
     }
 
     pub fn finish_write(&mut self, limits: &Limits) {
-        let buffer = self.in_flight.take().and_then(|(_, block)| Arc::into_inner(block));
+        let buffer = self
+            .in_flight
+            .take()
+            .and_then(|(_, block)| Arc::into_inner(block));
         self.free_buffer = buffer.unwrap_or_default();
         self.free_buffer.clear();
         self.free_buffer.shrink_to(2 * limits.unwritten_bytes);
     }
 
     fn dead(&self) -> impl Iterator<Item = (&SegmentId, &Segment)> {
-        self.segments.range(..self.head.segment()).filter(|(_, segment)| segment.live == 0)
+        self.segments
+            .range(..self.head.segment())
+            .filter(|(_, segment)| segment.live == 0)
     }
 
     pub fn dead_bytes(&self) -> u64 {
-        self.dead().map(|(_, segment)| u64::from(segment.size)).sum()
+        self.dead()
+            .map(|(_, segment)| u64::from(segment.size))
+            .sum()
     }
 
     /// Forgets the full segments in which nothing is alive.
     pub fn take_dead(&mut self) -> Vec<Spare> {
-        let dead: Vec<_> = self.dead().map(|(&id, segment)| (id, segment.file_len)).collect();
+        let dead: Vec<_> = self
+            .dead()
+            .map(|(&id, segment)| (id, segment.file_len))
+            .collect();
         let take = |(id, len): (SegmentId, u32)| {
             self.segments.remove(&id);
-            Spare { file: id.file(), len }
+            Spare {
+                file: id.file(),
+                len,
+            }
         };
         dead.into_iter().map(take).collect()
     }
@@ -158,17 +185,27 @@ impl Logs {
 
     #[inline]
     pub fn get_mut(&mut self, durable: bool) -> &mut Log {
-        if durable { &mut self.durable } else { &mut self.spill }
+        if durable {
+            &mut self.durable
+        } else {
+            &mut self.spill
+        }
     }
 
     #[inline]
     pub fn retain(&mut self, id: SegmentId, bytes: u64) {
-        self.get_mut(id.is_durable()).segments.entry(id).or_default().live += bytes;
+        self.get_mut(id.is_durable())
+            .segments
+            .entry(id)
+            .or_default()
+            .live += bytes;
     }
 
     fn release(&mut self, id: SegmentId, bytes: u64) {
         let segments = &mut self.get_mut(id.is_durable()).segments;
-        let segment = segments.get_mut(&id).expect("a segment stays while anything in it is alive");
+        let segment = segments
+            .get_mut(&id)
+            .expect("a segment stays while anything in it is alive");
         segment.live -= bytes;
         self.segment_died |= segment.live == 0;
     }
@@ -188,10 +225,15 @@ impl Logs {
     }
 
     pub fn release_page(&mut self, page: &Page) {
-        page.usage.iter().for_each(|&(segment, bytes)| self.release(segment, bytes));
+        page.usage
+            .iter()
+            .for_each(|&(segment, bytes)| self.release(segment, bytes));
     }
 
     pub fn is_compacting(&self, id: SegmentId) -> bool {
-        self.get(id.is_durable()).segments.get(&id).is_some_and(|segment| segment.compacting)
+        self.get(id.is_durable())
+            .segments
+            .get(&id)
+            .is_some_and(|segment| segment.compacting)
     }
 }

@@ -107,7 +107,11 @@ impl Store {
             DiskCompletion::Change { durable, failure } => {
                 self.finish_change(now_ms, durable, failure).map(|()| None)
             }
-            DiskCompletion::Read { id, buffer, failure } => self.finish_read(id, buffer, failure),
+            DiskCompletion::Read {
+                id,
+                buffer,
+                failure,
+            } => self.finish_read(id, buffer, failure),
         };
         outcome.unwrap_or_else(|error| {
             self.failure.get_or_insert(error);

@@ -43,25 +43,42 @@ pub(super) struct Piece {
 
 impl Piece {
     pub fn payload(entry: &Entry) -> Self {
-        Self { seq: entry.seq, is_page: false, address: entry.address, len: entry.stored_len(), at: 0 }
+        Self {
+            seq: entry.seq,
+            is_page: false,
+            address: entry.address,
+            len: entry.stored_len(),
+            at: 0,
+        }
     }
 
     pub fn page(page: &Page) -> Self {
-        Self { seq: page.first_seq, is_page: true, address: page.address, len: page.stored_len(), at: 0 }
+        Self {
+            seq: page.first_seq,
+            is_page: true,
+            address: page.address,
+            len: page.stored_len(),
+            at: 0,
+        }
     }
 
     /// Its index among the list's pages or entries, if it is still there.
     fn find(&self, list: &List) -> Option<usize> {
         if self.is_page {
-            list.find_page(self.seq).filter(|&index| list.pages[index].address == self.address)
+            list.find_page(self.seq)
+                .filter(|&index| list.pages[index].address == self.address)
         } else {
-            list.find(self.seq).filter(|&index| list.entries[index].address == self.address)
+            list.find(self.seq)
+                .filter(|&index| list.entries[index].address == self.address)
         }
     }
 }
 
 /// Pieces for as many of the entries as fit in `budget` once loaded, and for at least one.
-pub(super) fn pieces_within<'a>(entries: impl Iterator<Item = &'a Entry>, budget: usize) -> Vec<Piece> {
+pub(super) fn pieces_within<'a>(
+    entries: impl Iterator<Item = &'a Entry>,
+    budget: usize,
+) -> Vec<Piece> {
     let mut total = 0;
     let fitting = entries.take_while(|entry| {
         let fits = total < budget;
@@ -98,7 +115,9 @@ impl Store {
     }
 
     fn is_open(&self, id: ListId, key: ListKey) -> bool {
-        self.lists[id.0 as usize].as_ref().is_some_and(|list| list.key == key)
+        self.lists[id.0 as usize]
+            .as_ref()
+            .is_some_and(|list| list.key == key)
     }
 
     pub(super) fn next_read(&mut self) -> Option<DiskRequest> {
@@ -120,12 +139,20 @@ impl Store {
         None
     }
 
-    pub(super) fn start_read(&mut self, list: ListId, mut pieces: Vec<Piece>, to_move: bool) -> DiskRequest {
+    pub(super) fn start_read(
+        &mut self,
+        list: ListId,
+        mut pieces: Vec<Piece>,
+        to_move: bool,
+    ) -> DiskRequest {
         let mut extents: Vec<Extent> = Vec::new();
         let mut unwritten = Vec::new();
         let mut total = 0;
         for piece in &mut pieces {
-            let (file, offset) = (piece.address.segment().file(), u64::from(piece.address.offset()));
+            let (file, offset) = (
+                piece.address.segment().file(),
+                u64::from(piece.address.offset()),
+            );
             let log = self.logs.get(piece.address.is_durable());
             let gap = extents
                 .last()
@@ -138,7 +165,12 @@ impl Store {
                 total += gap as usize;
                 last.len += gap as usize + piece.len;
             } else {
-                extents.push(Extent { file, offset, len: piece.len, at: total });
+                extents.push(Extent {
+                    file,
+                    offset,
+                    len: piece.len,
+                    at: total,
+                });
             }
             piece.at = total;
             total += piece.len;
@@ -151,8 +183,20 @@ impl Store {
         let id = self.reads.next_id;
         self.reads.next_id += 1;
         self.reads.bytes_in_flight += total;
-        self.reads.in_flight.insert(id, Read { list, key: self.list(list).key, to_move, pieces });
-        DiskRequest::Read { id, extents, buffer }
+        self.reads.in_flight.insert(
+            id,
+            Read {
+                list,
+                key: self.list(list).key,
+                to_move,
+                pieces,
+            },
+        );
+        DiskRequest::Read {
+            id,
+            extents,
+            buffer,
+        }
     }
 
     pub(super) fn finish_read(
@@ -161,7 +205,11 @@ impl Store {
         buffer: Vec<u8>,
         failure: Option<StoreError>,
     ) -> Result<Option<ListKey>, StoreError> {
-        let read = self.reads.in_flight.remove(&id).expect("each read completes once");
+        let read = self
+            .reads
+            .in_flight
+            .remove(&id)
+            .expect("each read completes once");
         self.reads.bytes_in_flight -= buffer.len();
         if read.to_move {
             self.compaction.reading = false;
@@ -194,27 +242,42 @@ impl Store {
 
     fn accept(&mut self, read: &Read, piece: &Piece, stored: &[u8]) -> Result<(), StoreError> {
         let list = open_mut(&mut self.lists, read.list);
-        let Some(index) = piece.find(list) else { return Ok(()) };
+        let Some(index) = piece.find(list) else {
+            return Ok(());
+        };
         if piece.is_page {
             let entries = decode_page(&list.pages[index], stored)?;
             let page = list.pages.remove(index).expect("the index was found");
-            entries.iter().for_each(|entry| self.logs.retain_entry(entry));
+            entries
+                .iter()
+                .for_each(|entry| self.logs.retain_entry(entry));
             self.logs.release_page(&page);
             if page.address.is_durable() {
-                self.logs.durable.append(&Op::Unseal { list: list.key, first_seq: page.first_seq });
+                self.logs.durable.append(&Op::Unseal {
+                    list: list.key,
+                    first_seq: page.first_seq,
+                });
             }
             self.window.used += entries.len() * ENTRY_BYTES;
             list.insert_run(entries);
             return Ok(());
         }
-        let bytes = verified(stored).ok_or_else(|| piece.address.damaged("a message fails its checksum"))?;
+        let bytes = verified(stored)
+            .ok_or_else(|| piece.address.damaged("a message fails its checksum"))?;
         let entry = &mut list.entries[index];
         if read.to_move {
             self.logs.release_entry(entry);
-            entry.address = self.logs.get_mut(entry.address.is_durable()).append_blob(bytes);
+            entry.address = self
+                .logs
+                .get_mut(entry.address.is_durable())
+                .append_blob(bytes);
             self.logs.retain_entry(entry);
             if entry.address.is_durable() {
-                self.logs.durable.append(&Op::Move { list: list.key, seq: entry.seq, to: entry.address });
+                self.logs.durable.append(&Op::Move {
+                    list: list.key,
+                    seq: entry.seq,
+                    to: entry.address,
+                });
             }
         } else if entry.payload.is_none() {
             entry.payload = Some(bytes.into());
@@ -228,7 +291,10 @@ impl Store {
 fn wanted_pieces(list: &mut List, budget: usize) -> Vec<Piece> {
     let wanted = std::mem::take(&mut list.wanted);
     let cold = |entry: &&Entry| entry.payload.is_none();
-    let taken = wanted.taken.iter().filter_map(|&seq| Some(&list.entries[list.find(seq)?]));
+    let taken = wanted
+        .taken
+        .iter()
+        .filter_map(|&seq| Some(&list.entries[list.find(seq)?]));
     let mut pieces = pieces_within(taken.filter(cold), budget);
     if !wanted.front_entries {
         return pieces;

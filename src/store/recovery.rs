@@ -31,7 +31,10 @@ pub(super) struct Recovered {
     pub clean: bool,
 }
 
-pub(super) fn read_page(reader: &mut SegmentReader<'_>, page: &Page) -> Result<Vec<Entry>, StoreError> {
+pub(super) fn read_page(
+    reader: &mut SegmentReader<'_>,
+    page: &Page,
+) -> Result<Vec<Entry>, StoreError> {
     let mut stored = Vec::new();
     if !reader.read(page.address, page.stored_len(), &mut stored)? {
         return Err(reader.bad_block(page.address));
@@ -41,10 +44,15 @@ pub(super) fn read_page(reader: &mut SegmentReader<'_>, page: &Page) -> Result<V
 
 impl Recovered {
     /// Applies every operation that it can, and gives the first trouble that it met.
-    pub fn apply_all(&mut self, mut ops: &[u8], reader: &mut SegmentReader<'_>) -> Result<(), StoreError> {
+    pub fn apply_all(
+        &mut self,
+        mut ops: &[u8],
+        reader: &mut SegmentReader<'_>,
+    ) -> Result<(), StoreError> {
         let mut outcome = Ok(());
         while !ops.is_empty() {
-            let op = Op::read(&mut ops).ok_or_else(|| self.resume_at.damaged("an unknown record"))?;
+            let op =
+                Op::read(&mut ops).ok_or_else(|| self.resume_at.damaged("an unknown record"))?;
             outcome = outcome.and(self.apply(op, reader));
         }
         outcome
@@ -62,10 +70,16 @@ impl Recovered {
             Op::Push(list, entry) => drop(self.list(list).entries.insert(entry.seq, entry)),
             Op::Remove(list, seq) => drop(self.list(list).entries.remove(&seq)),
             Op::Restamp { list, seq, stamp } => {
-                self.list(list).entries.entry(seq).and_modify(|entry| entry.stamp = stamp);
+                self.list(list)
+                    .entries
+                    .entry(seq)
+                    .and_modify(|entry| entry.stamp = stamp);
             }
             Op::Move { list, seq, to } => {
-                self.list(list).entries.entry(seq).and_modify(|entry| entry.address = to);
+                self.list(list)
+                    .entries
+                    .entry(seq)
+                    .and_modify(|entry| entry.address = to);
             }
             Op::Seal(list, page) => {
                 let list = self.list(list);
@@ -77,7 +91,8 @@ impl Recovered {
                 let list = self.list(list);
                 if let Some(page) = list.pages.remove(&first_seq) {
                     let entries = read_page(reader, &page)?;
-                    list.entries.extend(entries.into_iter().map(|entry| (entry.seq, entry)));
+                    list.entries
+                        .extend(entries.into_iter().map(|entry| (entry.seq, entry)));
                 }
             }
             Op::Cut { list, from_seq } => {
@@ -99,7 +114,8 @@ impl Recovered {
         let mut block = Vec::new();
         while let Some(header) = reader.block(self.resume_at, &mut block)? {
             let outcome = self.apply_all(&block[BlockHeader::LEN..], reader);
-            self.sizes.insert(header.at.segment(), header.at.offset() + header.len);
+            self.sizes
+                .insert(header.at.segment(), header.at.offset() + header.len);
             (self.resume_at, self.clean) = (header.next(), false);
             outcome?;
         }
@@ -113,7 +129,11 @@ impl Recovered {
                 return Ok(state);
             }
             let problem = "the file is missing".into();
-            return Err(StoreError::Damaged { file: FileName::Checkpoint, offset: 0, problem });
+            return Err(StoreError::Damaged {
+                file: FileName::Checkpoint,
+                offset: 0,
+                problem,
+            });
         };
         let ops = read_copy(reader.disk, checkpoint_len, 0)?;
         state.apply_all(&ops, reader)?;
@@ -151,21 +171,40 @@ impl Store {
     pub fn open(limits: Limits, disk: &mut dyn Disk) -> Result<Self, StoreError> {
         let mut reader = SegmentReader::new(disk)?;
         let state = Recovered::read(&mut reader, &limits)?;
-        for &file in reader.files.keys().filter(|file| matches!(file, FileName::Spill(_))) {
+        for &file in reader
+            .files
+            .keys()
+            .filter(|file| matches!(file, FileName::Spill(_)))
+        {
             reader.disk.apply(&Step::Remove(file))?;
         }
 
         // Writing goes on in a new segment, so that nothing beyond a torn tail is ever read again.
-        let last = reader.segments().map(|(id, _)| id).next_back().max(Some(state.resume_at.segment()));
+        let last = reader
+            .segments()
+            .map(|(id, _)| id)
+            .next_back()
+            .max(Some(state.resume_at.segment()));
         let mut durable = Log::starting_at(last.map_or(SegmentId::FIRST_DURABLE, SegmentId::next));
         for (id, file_len) in reader.segments() {
             let size = state.sizes.get(&id).copied().unwrap_or(0);
-            durable.segments.insert(id, Segment { size, file_len: file_len as u32, ..Segment::default() });
+            durable.segments.insert(
+                id,
+                Segment {
+                    size,
+                    file_len: file_len as u32,
+                    ..Segment::default()
+                },
+            );
         }
         let spill = Log::starting_at(SegmentId::FIRST_SPILL);
         let mut store = Self {
             limits,
-            logs: Logs { durable, spill, segment_died: true },
+            logs: Logs {
+                durable,
+                spill,
+                segment_died: true,
+            },
             catalog: state.catalog,
             lists: Vec::new(),
             free_lists: Vec::new(),
@@ -199,7 +238,9 @@ impl Store {
         }
         for page in &list.pages {
             list.fresh += page.all;
-            page.usage.iter().for_each(|&(segment, bytes)| self.logs.retain(segment, bytes));
+            page.usage
+                .iter()
+                .for_each(|&(segment, bytes)| self.logs.retain(segment, bytes));
         }
         self.window.used += list.weight();
         self.lists.push(Some(list));

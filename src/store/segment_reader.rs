@@ -27,32 +27,56 @@ impl<'a> SegmentReader<'a> {
     }
 
     /// Replaces the buffer's contents. `false` if the file is missing or too short.
-    pub fn read(&mut self, at: Address, len: usize, buffer: &mut Vec<u8>) -> Result<bool, StoreError> {
+    pub fn read(
+        &mut self,
+        at: Address,
+        len: usize,
+        buffer: &mut Vec<u8>,
+    ) -> Result<bool, StoreError> {
         let (file, offset) = (at.segment().file(), u64::from(at.offset()));
-        if self.files.get(&file).is_none_or(|&file_len| offset + len as u64 > file_len) {
+        if self
+            .files
+            .get(&file)
+            .is_none_or(|&file_len| offset + len as u64 > file_len)
+        {
             return Ok(false);
         }
         buffer.resize(len, 0);
-        self.disk.read(file, offset, buffer).map_err(|error| at.damaged(error))?;
+        self.disk
+            .read(file, offset, buffer)
+            .map_err(|error| at.damaged(error))?;
         Ok(true)
     }
 
     /// Reads the block at `at` into the buffer, if an intact one is there.
-    pub fn block(&mut self, at: Address, buffer: &mut Vec<u8>) -> Result<Option<BlockHeader>, StoreError> {
+    pub fn block(
+        &mut self,
+        at: Address,
+        buffer: &mut Vec<u8>,
+    ) -> Result<Option<BlockHeader>, StoreError> {
         if !self.read(at, BlockHeader::LEN, buffer)? {
             return Ok(None);
         }
-        let Some(header) = BlockHeader::parse(buffer, at) else { return Ok(None) };
+        let Some(header) = BlockHeader::parse(buffer, at) else {
+            return Ok(None);
+        };
         let intact = self.read(at, header.len as usize, buffer)? && verified(buffer).is_some();
         Ok(intact.then_some(header))
     }
 
     /// The first intact block at or after `from`, in that segment or a later one.
     pub fn search(&mut self, from: Address) -> Result<Option<BlockHeader>, StoreError> {
-        let later: Vec<_> = self.segments().filter(|&(id, _)| id >= from.segment()).collect();
+        let later: Vec<_> = self
+            .segments()
+            .filter(|&(id, _)| id >= from.segment())
+            .collect();
         let (mut window, mut block) = (Vec::new(), Vec::new());
         for (id, file_len) in later {
-            let first = if id == from.segment() { from.offset() } else { 0 };
+            let first = if id == from.segment() {
+                from.offset()
+            } else {
+                0
+            };
             for start in (u64::from(first)..file_len).step_by(SEARCH_BYTES) {
                 let len = (file_len - start).min((SEARCH_BYTES + BlockHeader::LEN) as u64);
                 self.read(Address::new(id, start as u32), len as usize, &mut window)?;
@@ -85,7 +109,10 @@ impl<'a> SegmentReader<'a> {
     pub fn verify(&mut self, id: SegmentId, size: u32) -> Result<(), StoreError> {
         let (mut at, mut buffer) = (Address::new(id, 0), Vec::new());
         while at < Address::new(id, size) {
-            at = self.block(at, &mut buffer)?.ok_or_else(|| self.bad_block(at))?.next();
+            at = self
+                .block(at, &mut buffer)?
+                .ok_or_else(|| self.bad_block(at))?
+                .next();
         }
         Ok(())
     }

@@ -19,7 +19,8 @@ struct Contents {
 impl Contents {
     fn write(&mut self, mut offset: usize, mut bytes: &[u8]) {
         self.len = self.len.max(offset + bytes.len());
-        self.chunks.resize_with(self.len.div_ceil(CHUNK), || Rc::new([0; CHUNK]));
+        self.chunks
+            .resize_with(self.len.div_ceil(CHUNK), || Rc::new([0; CHUNK]));
         while !bytes.is_empty() {
             let target = &mut Rc::make_mut(&mut self.chunks[offset / CHUNK])[offset % CHUNK..];
             let count = target.len().min(bytes.len());
@@ -75,7 +76,9 @@ impl SimDisk {
 
     pub fn used_bytes(&self) -> u64 {
         let files = self.names.values().map(|id| &self.files[id]);
-        files.map(|file| file.current.len as u64 + file.reserved).sum()
+        files
+            .map(|file| file.current.len as u64 + file.reserved)
+            .sum()
     }
 
     /// A power cut in which nothing unsynced reached the disk.
@@ -112,14 +115,20 @@ impl SimDisk {
     }
 
     fn forget_unnamed(&mut self) {
-        let renamed = self.unsynced_names.iter().filter_map(|(_, new)| new.as_ref().map(|new| &new.1));
+        let renamed = self
+            .unsynced_names
+            .iter()
+            .filter_map(|(_, new)| new.as_ref().map(|new| &new.1));
         let mut named: Vec<u64> = self.synced_names.values().chain(renamed).copied().collect();
         named.sort_unstable();
         self.files.retain(|id, _| named.binary_search(id).is_ok());
     }
 
     fn id(&self, name: FileName) -> io::Result<u64> {
-        self.names.get(&name).copied().ok_or_else(|| ErrorKind::NotFound.into())
+        self.names
+            .get(&name)
+            .copied()
+            .ok_or_else(|| ErrorKind::NotFound.into())
     }
 
     fn file(&mut self, name: FileName) -> io::Result<&mut File> {
@@ -141,19 +150,36 @@ impl SimDisk {
 
     fn create(&mut self, name: FileName, reserved: u64) {
         self.next_file += 1;
-        self.files.insert(self.next_file, File { reserved, ..File::default() });
+        self.files.insert(
+            self.next_file,
+            File {
+                reserved,
+                ..File::default()
+            },
+        );
         self.change_names((None, Some((name, self.next_file))));
     }
 
     fn make_room(&self, bytes: u64) -> io::Result<()> {
-        let full = bytes > 0 && self.capacity.is_some_and(|most| self.used_bytes() + bytes > most);
-        if full { Err(ErrorKind::StorageFull.into()) } else { Ok(()) }
+        let full = bytes > 0
+            && self
+                .capacity
+                .is_some_and(|most| self.used_bytes() + bytes > most);
+        if full {
+            Err(ErrorKind::StorageFull.into())
+        } else {
+            Ok(())
+        }
     }
 }
 
 impl Disk for SimDisk {
     fn list(&mut self) -> io::Result<Vec<(FileName, u64)>> {
-        Ok(self.names.iter().map(|(&name, id)| (name, self.files[id].current.len as u64)).collect())
+        Ok(self
+            .names
+            .iter()
+            .map(|(&name, id)| (name, self.files[id].current.len as u64))
+            .collect())
     }
 
     fn read(&mut self, file: FileName, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
@@ -173,7 +199,11 @@ impl Disk for SimDisk {
                 self.make_room(bytes.max(1))?;
                 self.create(FileName::Reserve, bytes);
             }
-            Step::Write { file: name, offset, ref bytes } => {
+            Step::Write {
+                file: name,
+                offset,
+                ref bytes,
+            } => {
                 let len = self.file(name)?.current.len as u64;
                 self.make_room((offset + bytes.len() as u64).saturating_sub(len))?;
                 let file = self.file(name)?;
@@ -182,7 +212,9 @@ impl Disk for SimDisk {
                     file.unsynced.push((offset as usize, bytes.clone()));
                 }
             }
-            Step::Rename { from, to } => self.change_names((Some(from), Some((to, self.id(from)?)))),
+            Step::Rename { from, to } => {
+                self.change_names((Some(from), Some((to, self.id(from)?))))
+            }
             Step::Remove(name) => self.change_names((Some(name), None)),
             Step::Sync(name) => {
                 let fail = self.fail_syncs;

@@ -69,7 +69,11 @@ impl Store {
         let (mut idle, mut active) = (Vec::new(), Vec::new());
         for (list, slot) in self.lists.iter_mut().zip(0..) {
             if let Some(list) = list {
-                let class = if std::mem::take(&mut list.active) { &mut active } else { &mut idle };
+                let class = if std::mem::take(&mut list.active) {
+                    &mut active
+                } else {
+                    &mut idle
+                };
                 class.extend((list.weight() > 0).then_some((list.weight(), ListId(slot))));
             }
         }
@@ -77,7 +81,10 @@ impl Store {
         // Lists that are being read get most of the room.
         let target = self.limits.window_bytes / 4 * 3;
         let total = |class: &[(usize, ListId)]| class.iter().map(|list| list.0).sum::<usize>();
-        let for_idle = target.saturating_sub(total(&active)).max(target / 4).min(total(&idle));
+        let for_idle = target
+            .saturating_sub(total(&active))
+            .max(target / 4)
+            .min(total(&idle));
         let mut spilled = Spilled::default();
         for (mut class, budget) in [(idle, for_idle), (active, target - for_idle)] {
             let share = fair_share(&mut class, budget);
@@ -101,7 +108,9 @@ impl Store {
 
 /// Gives the memory that this frees.
 fn evict(entry: &mut Entry, logs: &mut Logs, spilled: &mut Spilled) -> usize {
-    let Some(payload) = entry.payload.take() else { return 0 };
+    let Some(payload) = entry.payload.take() else {
+        return 0;
+    };
     if entry.address == Address::NONE {
         entry.address = match spilled.get(&payload.as_ptr()) {
             Some(&address) => address,
@@ -156,9 +165,16 @@ fn seal_pages(
 ) {
     let mut start = (list.taken + kept).min(list.front_run().end);
     while let Some(first) = list.entries.get(start) {
-        let next_page = list.pages.partition_point(|page| page.first_seq < first.seq);
-        let limit = list.pages.get(next_page).map(|page| list.index_from(page.first_seq));
-        let end = limit.unwrap_or(list.entries.len()).min(start + page_entries);
+        let next_page = list
+            .pages
+            .partition_point(|page| page.first_seq < first.seq);
+        let limit = list
+            .pages
+            .get(next_page)
+            .map(|page| list.index_from(page.first_seq));
+        let end = limit
+            .unwrap_or(list.entries.len())
+            .min(start + page_entries);
         // A short run between two pages will never grow; at either end of the list it may.
         let enclosed = next_page > 0 && limit.is_some();
         let moving = |entry: &Entry| logs.is_compacting(entry.address.segment());

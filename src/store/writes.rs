@@ -41,7 +41,9 @@ enum Reserve {
     NotYetMade,
     Held,
     /// The disk has been full. Making the reserve again is the test of whether it still is.
-    Spent { retry_at_ms: u64 },
+    Spent {
+        retry_at_ms: u64,
+    },
 }
 
 #[derive(Clone, Debug, Default)]
@@ -58,8 +60,17 @@ impl Writes {
     /// Starts with the checkpoint that names the new segment: a recovery would not look there
     /// without it, so nothing may be written before.
     pub fn starting_with(checkpoint: Vec<Step>, frees: Vec<Spare>, synced_to: Address) -> Self {
-        let change = Change { steps: checkpoint, retry_at_ms: Some(0), syncs: None, frees: Some(frees) };
-        Self { changes: [None, Some(change)], synced_to, ..Self::default() }
+        let change = Change {
+            steps: checkpoint,
+            retry_at_ms: Some(0),
+            syncs: None,
+            frees: Some(frees),
+        };
+        Self {
+            changes: [None, Some(change)],
+            synced_to,
+            ..Self::default()
+        }
     }
 
     pub fn is_short_of_space(&self) -> bool {
@@ -100,13 +111,20 @@ impl Store {
     /// When [`Self::poll_disk`] will next have work, if nothing else happens.
     pub fn deadline_ms(&self) -> Option<u64> {
         let writes = &self.writes;
-        let retries = writes.changes.iter().flatten().filter_map(|change| change.retry_at_ms);
+        let retries = writes
+            .changes
+            .iter()
+            .flatten()
+            .filter_map(|change| change.retry_at_ms);
         let reserve = match writes.reserve {
             Reserve::Spent { retry_at_ms } => Some(retry_at_ms),
             _ => None,
         };
         let idle = [writes.sync_at_ms, reserve].into_iter().flatten();
-        retries.chain(idle.filter(|_| writes.changes[1].is_none())).min().filter(|_| self.failure.is_none())
+        retries
+            .chain(idle.filter(|_| writes.changes[1].is_none()))
+            .min()
+            .filter(|_| self.failure.is_none())
     }
 
     #[inline]
@@ -127,7 +145,10 @@ impl Store {
         for durable in [true, false] {
             let slot = usize::from(durable);
             let change = match self.writes.changes[slot].take_if(|change| {
-                change.retry_at_ms.take_if(|retry_at| *retry_at <= now_ms).is_some()
+                change
+                    .retry_at_ms
+                    .take_if(|retry_at| *retry_at <= now_ms)
+                    .is_some()
             }) {
                 None if self.writes.changes[slot].is_some() => None,
                 None if durable => self.durable_change(now_ms),
@@ -149,20 +170,32 @@ impl Store {
     }
 
     fn remove_extra_spares(&mut self, durable: bool) -> Vec<Step> {
-        let keep = if self.is_short_of_space() { 0 } else { self.limits.spare_segments };
+        let keep = if self.is_short_of_space() {
+            0
+        } else {
+            self.limits.spare_segments
+        };
         let spares = &mut self.logs.get_mut(durable).spares;
         // A few at a time, as a sync may be waiting behind them.
         let extra = spares.len().saturating_sub(keep).min(4);
-        spares.drain(..extra).map(|spare| Step::Remove(spare.file)).collect()
+        spares
+            .drain(..extra)
+            .map(|spare| Step::Remove(spare.file))
+            .collect()
     }
 
     fn spill_change(&mut self) -> Option<Change> {
         let mut steps = self.remove_extra_spares(false);
         if self.logs.spill.unwritten_bytes() >= self.batch_bytes() {
-            self.logs.spill.write_block(Address::NONE, &self.limits, &mut steps);
+            self.logs
+                .spill
+                .write_block(Address::NONE, &self.limits, &mut steps);
             self.logs.segment_died |= self.logs.spill.head.offset() == 0;
         }
-        (!steps.is_empty()).then(|| Change { steps, ..Change::default() })
+        (!steps.is_empty()).then(|| Change {
+            steps,
+            ..Change::default()
+        })
     }
 
     fn durable_change(&mut self, now_ms: u64) -> Option<Change> {
@@ -178,12 +211,22 @@ impl Store {
         if !sync && self.logs.durable.unwritten_bytes() < self.batch_bytes() {
             return self.housekeeping(now_ms);
         }
-        let mut change = Change { steps: self.remove_extra_spares(true), ..Change::default() };
+        let mut change = Change {
+            steps: self.remove_extra_spares(true),
+            ..Change::default()
+        };
         self.write_durable_block(timer, &mut change.steps);
         let writes = &mut self.writes;
         if sync {
-            change.steps.extend(writes.unsynced_files.drain(..).map(|id| Step::Sync(id.file())));
-            change.steps.extend(std::mem::take(&mut writes.unsynced_folder).then_some(Step::SyncFolder));
+            change.steps.extend(
+                writes
+                    .unsynced_files
+                    .drain(..)
+                    .map(|id| Step::Sync(id.file())),
+            );
+            change
+                .steps
+                .extend(std::mem::take(&mut writes.unsynced_folder).then_some(Step::SyncFolder));
             writes.started += 1;
             change.syncs = Some((Ticket(writes.started), self.logs.durable.head));
             (writes.sync_wanted, writes.sync_at_ms, writes.unsynced_bytes) = (false, None, 0);
@@ -223,9 +266,14 @@ impl Store {
             Reserve::Spent { retry_at_ms } => *retry_at_ms <= now_ms,
         };
         if reserve_due {
-            steps.push(Step::Reserve { bytes: self.limits.reserve_bytes });
+            steps.push(Step::Reserve {
+                bytes: self.limits.reserve_bytes,
+            });
         }
-        (!steps.is_empty()).then(|| Change { steps, ..Change::default() })
+        (!steps.is_empty()).then(|| Change {
+            steps,
+            ..Change::default()
+        })
     }
 
     pub(super) fn finish_change(
@@ -239,9 +287,16 @@ impl Store {
         if let Some(failure) = failure {
             return self.recover_space(now_ms, durable, change, failure);
         }
-        let other_waits = self.writes.changes.iter().flatten().any(|other| other.retry_at_ms.is_some());
+        let other_waits = self
+            .writes
+            .changes
+            .iter()
+            .flatten()
+            .any(|other| other.retry_at_ms.is_some());
         if matches!(change.steps.last(), Some(Step::Reserve { .. })) {
-            let spent = Reserve::Spent { retry_at_ms: now_ms + FULL_DISK_RETRY_MS };
+            let spent = Reserve::Spent {
+                retry_at_ms: now_ms + FULL_DISK_RETRY_MS,
+            };
             self.writes.reserve = if other_waits { spent } else { Reserve::Held };
         }
         drop(change.steps);
@@ -266,21 +321,34 @@ impl Store {
         failure: FailedStep,
     ) -> Result<(), StoreError> {
         let step = &change.steps[failure.index];
-        let full = matches!(failure.kind, ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
+        let full = matches!(
+            failure.kind,
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded
+        );
         if !full || matches!(step, Step::Sync(_) | Step::SyncFolder) {
             return Err(StoreError::Disk(failure.message));
         }
         let later = now_ms + FULL_DISK_RETRY_MS;
-        let before = std::mem::replace(&mut self.writes.reserve, Reserve::Spent { retry_at_ms: later });
+        let before = std::mem::replace(
+            &mut self.writes.reserve,
+            Reserve::Spent { retry_at_ms: later },
+        );
         self.logs.segment_died = true;
         if matches!(step, Step::Reserve { .. }) {
             return Ok(());
         }
-        let spares = self.logs.durable.spares.drain(..).chain(self.logs.spill.spares.drain(..));
+        let spares = self
+            .logs
+            .durable
+            .spares
+            .drain(..)
+            .chain(self.logs.spill.spares.drain(..));
         let mut files: Vec<FileName> = spares.map(|spare| spare.file).collect();
         let helps = !files.is_empty() || !matches!(before, Reserve::Spent { .. });
         files.push(FileName::Reserve);
-        change.steps.splice(..failure.index, files.into_iter().map(Step::Remove));
+        change
+            .steps
+            .splice(..failure.index, files.into_iter().map(Step::Remove));
         change.retry_at_ms = Some(if helps { now_ms } else { later });
         self.writes.changes[usize::from(durable)] = Some(change);
         Ok(())

@@ -15,5 +15,5 @@ pub use method::Method;
 pub use properties::Properties;
 pub use reader::WireError;
 pub use reply_code::ReplyCode;
-pub use table::{MAX_NESTING, RawTable, Table, Value};
 pub(crate) use table::TableWriter;
+pub use table::{MAX_NESTING, RawTable, Table, Value};
