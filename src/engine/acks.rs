@@ -158,7 +158,8 @@ impl Engine {
             (Turn::Held(Hold::Prefetch(_)), _) => self.rejoin(at),
             (Turn::Held(Hold::Standby), 0) => self.choose_active_consumer(queue),
             (Turn::Gone, 0) => {
-                if channel.consumers.remove(at.index.into()).tag.is_none() {
+                let gone = channel.consumers.remove(at.index.into());
+                if gone.tag.is_none() {
                     channel.getters.remove(&queue);
                 }
             }
