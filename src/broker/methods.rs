@@ -418,7 +418,12 @@ impl Session<'_> {
                 multiple,
                 requeue,
             } => {
-                return Ok(engine.answer(id, delivery_tag, multiple, Verdict::refusing(requeue))?);
+                return Ok(engine.answer(
+                    id,
+                    delivery_tag,
+                    multiple,
+                    Verdict::refusing(requeue),
+                )?);
             }
             Method::BasicRecover { requeue: false }
             | Method::BasicRecoverAsync { requeue: false } => {

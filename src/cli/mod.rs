@@ -4,6 +4,7 @@ mod amqp_url;
 mod bench;
 mod equiv;
 mod r#match;
+mod run;
 mod serve;
 
 use std::process::ExitCode;
@@ -19,6 +20,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run scenarios and say what happened and why; exit 1 if an expectation fails
+    Run(run::Args),
     /// Run the broker
     Serve(serve::Args),
     Bench(bench::Args),
@@ -32,6 +35,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let outcome: anyhow::Result<ExitCode> = match Cli::parse().command {
         Some(Command::Serve(args)) => serve::run(args),
+        Some(Command::Run(args)) => run::run(&args),
         Some(Command::Bench(args)) => bench::run(args),
         Some(Command::Match(args)) => Ok(r#match::run(&args)),
         Some(Command::Equiv(args)) => equiv::run(&args),

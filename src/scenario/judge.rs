@@ -170,9 +170,7 @@ fn count(
     let history = broker.clients().history(vhost, subject);
     let count = match counter {
         Counter::Sent => history.map_or(0, |history| history.sent),
-        Counter::Of(list) => history
-            .and_then(|history| history.lists.get(&list))
-            .map_or(0, |log| log.count),
+        Counter::Of(list) => history.map_or(0, |history| history.count(list)),
         Counter::Unacked => broker.clients().unacked(vhost, subject),
         Counter::Ready => broker.counts(vhost, subject)?.0,
         Counter::Consumers => broker.counts(vhost, subject)?.1,

@@ -12,7 +12,9 @@ pub mod narrate;
 mod record;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod remote;
+mod simulation;
 
 pub use clients::{ChannelView, ClientView, ConsumerView, Held, ProducerView, Work};
 pub use entry::*;
 pub use language::*;
+pub use simulation::{Halt, Options, Progress, Simulation};

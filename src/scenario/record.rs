@@ -28,6 +28,12 @@ pub(super) struct Log {
     pub latest: VecDeque<Rc<Seen>>,
 }
 
+impl History {
+    pub fn count(&self, list: List) -> u64 {
+        self.lists.get(&list).map_or(0, |log| log.count)
+    }
+}
+
 impl Record {
     pub fn new(scenario: &Scenario) -> Self {
         let lengths = scenario

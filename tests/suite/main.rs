@@ -2,3 +2,5 @@
 
 mod command;
 mod patterns;
+mod scenarios;
+mod simulation;

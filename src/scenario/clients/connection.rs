@@ -53,8 +53,8 @@ pub(super) enum Awaited {
 pub(super) struct Channel {
     pub name: Rc<str>,
     pub open: bool,
-    /// The reply text that last closed it, until it opens again.
-    pub refusal: Option<String>,
+    /// The reply code and text that last closed it, until it opens again.
+    pub refusal: Option<(u16, String)>,
     /// It has sent something since the broker last answered on it.
     pub unanswered: bool,
     pub incoming: Option<Incoming>,
@@ -262,7 +262,7 @@ impl Client {
         &mut self,
         shared: &mut Shared,
         index: usize,
-        refusal: Option<String>,
+        refusal: Option<(u16, String)>,
         lives_on: bool,
     ) {
         let name = self.channels[index].name.clone();

@@ -222,6 +222,10 @@ impl Clients {
         self.shared.io.pop_front()
     }
 
+    pub fn have_output(&self) -> bool {
+        !self.shared.io.is_empty() || !self.shared.runnable.is_empty()
+    }
+
     fn on_link(&mut self, now: Millis, link: LinkId) -> Option<(&mut Client, &mut Shared)> {
         self.shared.now = now;
         let client = &mut self.all[link.client];

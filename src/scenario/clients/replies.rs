@@ -279,7 +279,7 @@ impl Client {
                 closes: Closes::Channel,
             },
         );
-        self.channel_ended(shared, channel, Some(text), true);
+        self.channel_ended(shared, channel, Some((code, text)), true);
     }
 
     fn on_answer(&mut self, shared: &mut Shared, command: &Command, method: &Method<'_>) {

@@ -9,8 +9,8 @@ use super::shared::LinkId;
 use super::{Clients, own_name};
 use crate::engine::{ConnectionId, Millis};
 use crate::scenario::entry::{HappeningKind, Seen, Surprise};
-use crate::scenario::language::{Consumer, Producer, State};
-use crate::scenario::record::{History, Ledger};
+use crate::scenario::language::{Consumer, List, Producer, State};
+use crate::scenario::record::{History, Ledger, Record};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ClientView {
@@ -32,8 +32,8 @@ pub struct ChannelView {
     pub open: bool,
     pub confirms: bool,
     pub transaction: bool,
-    /// The reply text that closed it, until it opens again.
-    pub refusal: Option<String>,
+    /// The reply code and text that closed it, until it opens again.
+    pub refusal: Option<(u16, String)>,
     /// The oldest [`ChannelView::LISTED`] deliveries that it has not settled.
     pub unacked: Vec<Held>,
 }
@@ -62,6 +62,8 @@ pub struct ConsumerView {
     pub working: Option<Work>,
     /// Messages that it has received and not begun.
     pub waiting: usize,
+    /// Messages that it has finished.
+    pub done: u64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -81,7 +83,7 @@ pub struct ProducerView {
 }
 
 impl Client {
-    fn view(&self, connection: Option<ConnectionId>) -> ClientView {
+    fn view(&self, record: &Record, connection: Option<ConnectionId>) -> ClientView {
         let channel = |(index, channel): (usize, &Channel)| ChannelView {
             name: channel.name.clone(),
             number: number(index),
@@ -107,6 +109,9 @@ impl Client {
                 until_ms: job.timer.0,
             }),
             waiting: consumer.inbox.len(),
+            done: record
+                .history(&consumer.spec.name)
+                .map_or(0, |history| history.count(List::Done)),
         });
         let producers = self.producers.values().map(|producer| ProducerView {
             spec: producer.spec.clone(),
@@ -137,7 +142,12 @@ impl Clients {
     pub fn views(&self, connection: impl Fn(LinkId) -> Option<ConnectionId>) -> Vec<ClientView> {
         self.all
             .iter()
-            .map(|client| client.view(client.link.as_ref().and_then(|link| connection(link.id))))
+            .map(|client| {
+                client.view(
+                    &self.shared.record,
+                    client.link.as_ref().and_then(|link| connection(link.id)),
+                )
+            })
             .collect()
     }
 

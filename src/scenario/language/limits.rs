@@ -28,3 +28,5 @@ pub const HELD_BYTES: u64 = 512 << 20;
 pub const LAPS: u32 = 1000;
 /// Steps that one line or one moment may set off.
 pub const STEPS_AT_ONCE: u64 = 5_000_000;
+/// Steps in a scenario that is played to its end in one go.
+pub const STEPS_IN_A_RUN: u64 = 100_000_000;

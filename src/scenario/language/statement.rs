@@ -92,6 +92,15 @@ pub(super) fn action(line: &mut Line) -> Parsed<Action> {
 }
 
 impl Action {
+    /// Whether it concerns a vhost, a user, permissions or a policy.
+    pub fn is_by_an_administrator(&self) -> bool {
+        use Action::*;
+        matches!(
+            self,
+            Vhost { .. } | User { .. } | Permissions { .. } | Policy(_) | Delete { .. }
+        ) && !self.is_by_a_client()
+    }
+
     /// Whether `WHO:` may stand before it.
     pub fn is_by_a_client(&self) -> bool {
         use Action::*;

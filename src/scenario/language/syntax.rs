@@ -143,7 +143,7 @@ pub enum Action {
     Disconnect {
         name: String,
     },
-    /// The client hangs: its socket stays open, but it reads and sends nothing.
+    /// The client hangs: its socket stays open, but it works on nothing and sends nothing.
     Freeze {
         name: String,
     },

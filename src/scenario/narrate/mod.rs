@@ -69,6 +69,28 @@ impl Narrator {
         remember(&mut self.connections, id, name.to_owned());
     }
 
+    /// Learns from an entry, and gives its line of a full trace: time, line, and sentence or frame.
+    pub fn trace(&mut self, entry: &Entry) -> String {
+        self.learn(entry);
+        let text = match &entry.what {
+            What::Frame(it) => format!(
+                "{} {} channel {}: {} {}",
+                it.client,
+                if it.to_broker { "->" } else { "<-" },
+                it.channel,
+                it.name,
+                it.detail
+            ),
+            _ => self.entry(entry).unwrap_or_default(),
+        };
+        printable(&format!(
+            "{:>9}  line {}  {}",
+            duration_text(entry.at_ms),
+            entry.line,
+            text.trim_end()
+        ))
+    }
+
     /// `None` for frames, which are not told in words.
     pub fn entry(&self, entry: &Entry) -> Option<String> {
         Some(match &entry.what {
@@ -267,6 +289,11 @@ pub fn body(text: &str) -> String {
         Some((end, _)) => quote(&format!("{}…", &text[..end])),
         None => quote(text),
     }
+}
+
+/// A stranger's names must not steer a terminal, or start a line of their own.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, "\u{fffd}")
 }
 
 /// `1 message`, `2 messages`.

@@ -81,12 +81,8 @@ fn administers(statement: &Statement) -> bool {
     statement.vhost != DEFAULT_VHOST
         || match &statement.action {
             Action::Vhost { name } => name != DEFAULT_VHOST,
-            Action::User { .. }
-            | Action::Permissions { .. }
-            | Action::Policy(_)
-            | Action::Bytes(_) => true,
-            Action::Delete { kind, .. } => !matches!(kind, Kind::Queue | Kind::Exchange),
-            _ => false,
+            Action::Bytes(_) => true,
+            action => action.is_by_an_administrator(),
         }
 }
 

@@ -1,0 +1,131 @@
+//! Looks into the simulated broker for an expectation, without its clients noticing.
+
+use std::rc::Rc;
+
+use super::host::{Host, clock};
+use crate::engine::{Engine, FetchMode, MessageView, Millis, QueueView, QueuedView, Refusal, Stop};
+use crate::scenario::clients::Clients;
+use crate::scenario::entry::Seen;
+use crate::scenario::judge::{Found, Inspector, no_queue};
+
+const DOWN: &str = "the broker is down";
+
+pub(super) struct Look<'a> {
+    host: &'a Host,
+    clients: &'a Clients,
+    now: Millis,
+    /// For the simulation's count of its work.
+    pub messages_seen: u64,
+}
+
+impl<'a> Look<'a> {
+    pub fn new(host: &'a Host, clients: &'a Clients, now: Millis) -> Self {
+        Self {
+            host,
+            clients,
+            now,
+            messages_seen: 0,
+        }
+    }
+
+    /// For messages that are large or only on disk: gets them all from a copy of the broker.
+    fn drain_a_copy(&self, vhost: &str, queue: &str) -> Result<Vec<(MessageView, bool)>, Refusal> {
+        let (mut host, now) = (self.host.clone(), clock(self.now));
+        let (mut messages, mut unfinished) = (Vec::new(), None);
+        while let Some(broker) = &mut host.broker {
+            let actor = broker.engine().operator(vhost)?;
+            let start = |engine: &mut Engine| {
+                engine.start_fetch(&actor, queue, usize::MAX, usize::MAX, FetchMode::Ack)
+            };
+            let mut fetch = unfinished
+                .take()
+                .unwrap_or_else(|| broker.administer(now, start));
+            match broker.administer(now, |engine| engine.get_as(&mut fetch)) {
+                Ok(fetched) if fetched.is_empty() => break,
+                Ok(fetched) => {
+                    messages.extend(fetched.into_iter().map(|it| (it.message, it.redelivered)))
+                }
+                Err(Stop::Refused(refusal)) => return Err(refusal),
+                Err(Stop::NotYet) if host.hurry_disk(self.now) || host.fire_timer(self.now) => {
+                    unfinished = Some(fetch)
+                }
+                Err(Stop::NotYet) => break,
+            }
+        }
+        Ok(messages)
+    }
+
+    fn engine(&self) -> Result<&Engine, Found> {
+        Ok(self.host.broker.as_ref().ok_or(DOWN)?.engine())
+    }
+
+    fn queue(&self, vhost: &str, name: &str, messages: usize) -> Result<Option<QueueView>, Found> {
+        Ok(self
+            .engine()?
+            .queue_view(vhost, &self.clients.naming().queue(name), messages))
+    }
+}
+
+impl Inspector for Look<'_> {
+    fn clients(&self) -> &Clients {
+        self.clients
+    }
+
+    fn exists(&mut self, vhost: &str, exchange: bool, name: &str) -> Result<bool, Found> {
+        Ok(if exchange {
+            self.engine()?.exchange_view(vhost, name).is_some()
+        } else {
+            self.queue(vhost, name, 0)?.is_some()
+        })
+    }
+
+    fn counts(&mut self, vhost: &str, queue: &str) -> Result<(u64, u64), Found> {
+        let view = self
+            .queue(vhost, queue, 0)?
+            .ok_or_else(|| no_queue(queue))?;
+        Ok((view.ready, view.consumers.len() as u64))
+    }
+
+    fn contents(&mut self, vhost: &str, queue: &str) -> Result<Vec<Rc<Seen>>, Found> {
+        let ready = self.counts(vhost, queue)?.0 as usize;
+        self.messages_seen += ready as u64;
+        let view = self
+            .queue(vhost, queue, ready)?
+            .ok_or_else(|| no_queue(queue))?;
+        let whole = |it: QueuedView| {
+            Some((
+                it.message
+                    .filter(|message| message.body.len() as u64 == message.body_size)?,
+                it.redelivered,
+            ))
+        };
+        let mut messages: Vec<_> = view.first_ready.into_iter().map_while(whole).collect();
+        if messages.len() < ready {
+            messages = self
+                .drain_a_copy(vhost, &view.spec.name)
+                .map_err(|refusal| refusal.to_string())?;
+        }
+        let seen = |(it, redelivered): (MessageView, bool)| {
+            let seen = Seen::from_wire(
+                it.exchange.as_bytes(),
+                it.routing_key.as_bytes(),
+                &it.encoded_properties,
+                &it.body,
+            );
+            Rc::new(self.clients.naming().inward_message(Seen {
+                redelivered,
+                ..seen
+            }))
+        };
+        Ok(messages.into_iter().map(seen).collect())
+    }
+
+    fn everything(&mut self) -> Result<Vec<Rc<Seen>>, Found> {
+        let queues = self.engine()?.view(0).queues;
+        let contents: Result<Vec<_>, _> = queues
+            .iter()
+            .map(|queue| self.contents(&queue.spec.vhost, &queue.spec.name))
+            .collect();
+        Ok(contents?.concat())
+    }
+}
