@@ -23,6 +23,15 @@ pub fn media_matches(query: &str) -> bool {
     matches!(window().match_media(query), Ok(Some(list)) if list.matches())
 }
 
+/// Whether the dark theme is showing, by the visitor's choice or their system's.
+pub fn is_dark() -> bool {
+    let root = document().document_element();
+    match root.and_then(|root| root.get_attribute("data-theme")) {
+        Some(theme) => theme == "dark",
+        None => media_matches("(prefers-color-scheme: dark)"),
+    }
+}
+
 /// The address's fragment, without its `#`.
 pub fn fragment() -> String {
     let hash = window().location().hash().unwrap_or_default();

@@ -14,6 +14,7 @@ pub const CLOSE: &str = "M6 6l12 12M18 6L6 18";
 pub const GRID: &str = "M4 4h6v6H4zM14 4h6v6h-6zM4 14h6v6H4zM14 14h6v6h-6z";
 pub const PLUG: &str = "M9 3v5M15 3v5M6 8h12v3a6 6 0 0 1-12 0zM12 17v4";
 pub const DOWNLOAD: &str = "M12 4v11M7 11l5 5 5-5M5 20h14";
+pub const SLIDERS: &str = "M4 7h16M4 17h16M9 4v6M15 14v6";
 pub const THEME: &str = "M12 3a9 9 0 1 0 9 9 7 7 0 0 1-9-9z";
 
 /// A decoration: the control around it carries the name.

@@ -2,13 +2,21 @@
 
 pub mod browser;
 
+pub mod explain;
+
 pub mod gallery;
 
 pub mod icons;
 
 pub mod picture;
 
+pub mod player;
+
+pub mod playground;
+
 pub mod shell;
+
+pub mod theatre;
 
 #[wasm_bindgen::prelude::wasm_bindgen(start)]
 fn start() {

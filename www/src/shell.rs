@@ -2,7 +2,7 @@
 
 use yew::prelude::*;
 
-use crate::browser::{document, is_embedded, media_matches, storage, use_fragment};
+use crate::browser::{document, is_dark, is_embedded, storage, use_fragment};
 use crate::icons::{self, icon_button};
 
 const THEME_KEY: &str = "warren.theme.v1";
@@ -34,7 +34,7 @@ pub fn Shell() -> Html {
         }
     });
     let view = match route {
-        Route::Playground => html! { <h1>{ "Playground" }</h1> },
+        Route::Playground => html! { <crate::playground::PlaygroundPage /> },
 
         Route::Classroom => html! { <h1>{ "Classroom" }</h1> },
 
@@ -71,14 +71,7 @@ fn apply_theme(theme: &str) {
 }
 
 fn switch_theme() {
-    let chosen = document()
-        .document_element()
-        .and_then(|root| root.get_attribute("data-theme"));
-    let is_dark = chosen.map_or_else(
-        || media_matches("(prefers-color-scheme: dark)"),
-        |theme| theme == "dark",
-    );
-    let theme = if is_dark { "light" } else { "dark" };
+    let theme = if is_dark() { "light" } else { "dark" };
     apply_theme(theme);
     if let Some(storage) = storage() {
         storage.set_item(THEME_KEY, theme).ok();

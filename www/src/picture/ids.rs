@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use warren::scenario::{Action, parse_statement};
+use warren::wire::Table;
+
 /// The four columns of the picture, left to right.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
@@ -12,6 +15,8 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub const ALL: [Self; 4] = [Self::Producer, Self::Exchange, Self::Queue, Self::Consumer];
+
     pub fn word(self) -> &'static str {
         match self {
             Self::Producer => "producer",
@@ -101,4 +106,17 @@ pub struct Probe {
     pub key: String,
     /// Headers as a scenario writes them, such as `format=pdf size=3`.
     pub headers: String,
+}
+
+impl Probe {
+    /// The headers as they would be sent; none while they are half typed.
+    pub fn header_table(&self) -> Table {
+        let line = format!("publish x x headers={{{}}}", self.headers);
+        match parse_statement(&line).map(|statement| statement.action) {
+            Ok(Action::Publish { message, .. }) => {
+                message.headers().map(Table::from).unwrap_or_default()
+            }
+            _ => Table::default(),
+        }
+    }
 }

@@ -1,0 +1,75 @@
+//! The sentences under the picture, and the notice above them.
+
+use warren::scenario::narrate;
+use yew::prelude::*;
+
+use crate::icons::{self, icon_button};
+use crate::picture::text::moment;
+use crate::picture::{Notice, Selection, StageHandle, Tone};
+use crate::player::PlayerHandle;
+
+pub fn view(
+    handle: &StageHandle,
+    player: Option<&PlayerHandle>,
+    on_select: &Callback<Option<Selection>>,
+) -> Html {
+    let stage = handle.borrow();
+    let halt = player.and_then(|player| player.deck().halt(&stage).map(str::to_owned));
+    let halt = halt.map(|text| {
+        notice(
+            &Notice {
+                tone: Tone::Bad,
+                text,
+                reply: None,
+            },
+            Html::default(),
+        )
+    });
+    let dismiss = {
+        let handle = handle.clone();
+        Callback::from(move |_| handle.change(|stage| stage.dismiss_notice()))
+    };
+    let lines = stage.captions().map(|sentence| {
+        let message = sentence.message;
+        html! {
+            <li class={message.map(|message| format!("about hue-{}", message % 6))}
+                onclick={message.map(|message| on_select.reform(move |_| Some(Selection::Message(message))))}>
+                if player.is_some() {
+                    <time>{ moment(sentence.at_ms) }</time>
+                }
+                <span>{ &sentence.text }</span>
+            </li>
+        }
+    });
+    html! {
+        <div class="captions">
+            <div class="notices" role="status">
+                { halt }
+                { stage.notice().map(|shown| notice(shown, icon_button(icons::CLOSE, "Dismiss", dismiss))) }
+            </div>
+            // A running picture would never let a screen reader finish a sentence.
+            <ol aria-label="What just happened" aria-live={if stage.is_playing { "off" } else { "polite" }}>
+                if stage.is_flow() {
+                    <li><span>{ "Too many messages to follow one by one: each line shows its flow, and each node its rate." }</span></li>
+                } else {
+                    { for lines }
+                }
+            </ol>
+        </div>
+    }
+}
+
+fn notice(notice: &Notice, control: Html) -> Html {
+    html! {
+        <div class={classes!("note", "notice", notice.tone.class())}>
+            <div class="stack">
+                <p>{ &notice.text }</p>
+                if let Some((code, reply)) = &notice.reply {
+                    <pre>{ format!("{code} {reply}") }</pre>
+                    { narrate::advice(*code, reply).map(|advice| html! { <p>{ advice }</p> }) }
+                }
+            </div>
+            { control }
+        </div>
+    }
+}
