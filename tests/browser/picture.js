@@ -1,5 +1,5 @@
 // What the picture's tests do again and again.
-import { deflateRawSync } from "node:zlib";
+import { deflateSync } from "node:zlib";
 
 /** @typedef {import("playwright-core").Page} Page */
 
@@ -46,4 +46,4 @@ export async function playAt(page, speed) {
  * The address of a link that holds `text`.
  * @param {string} text
  */
-export const linkTo = (text) => `#s=1.${deflateRawSync(text).toString("base64url")}`;
+export const linkTo = (text) => `#s=1.${deflateSync(text).toString("base64url")}`;
