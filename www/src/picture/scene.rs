@@ -301,6 +301,8 @@ pub struct Scene {
     first_edges: Rc<Vec<usize>>,
     pub piles: Vec<Pile>,
     pub is_down: bool,
+    /// How many nodes and edges were too many to draw.
+    pub omitted: usize,
 }
 
 impl Scene {

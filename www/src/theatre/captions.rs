@@ -45,6 +45,9 @@ pub fn view(
         <div class="captions">
             <div class="notices" role="status">
                 { halt }
+                if stage.scene().omitted > 0 {
+                    <p class="note notice warn">{ format!("This is too large to draw whole. It all runs, but {} nodes and lines are left out of the picture.", stage.scene().omitted) }</p>
+                }
                 { stage.notice().map(|shown| notice(shown, icon_button(icons::CLOSE, "Dismiss", dismiss))) }
             </div>
             // A running picture would never let a screen reader finish a sentence.

@@ -5,6 +5,7 @@
 //! cannot be, as when an expired message must first travel to the queue that takes it, the clock
 //! waits for the dot. Either way, what the picture shows is a state that the broker was in.
 
+mod changes;
 mod cue;
 mod feed;
 mod habits;

@@ -17,6 +17,9 @@ use crate::picture::verdict::label;
 
 /// How many of a queue's ready messages, and of its unacked ones, a view should list.
 pub const MESSAGES_LISTED: usize = 24;
+/// A browser cannot keep up with a larger picture.
+const MOST_NODES: usize = 2000;
+const MOST_EDGES: usize = 4000;
 
 #[derive(Default)]
 pub struct Snapshot {
@@ -158,7 +161,11 @@ impl Snapshot {
             })
             .collect();
         nodes.sort_by_cached_key(|node| habits.rank(&node.id));
+        let omitted = nodes.len().saturating_sub(MOST_NODES) + edges.len().saturating_sub(MOST_EDGES);
+        nodes.truncate(MOST_NODES);
+        edges.truncate(MOST_EDGES);
         self.scene = Scene::new(nodes, edges);
+        self.scene.omitted = omitted;
         self.scene.is_down = is_down;
     }
 

@@ -17,7 +17,7 @@ const WINDOW_MS: u64 = 2000;
 const MOMENT_WEIGHT: u64 = 4;
 /// The weights in a window above which dots hurry, and above which they become flow.
 const UNHURRIED: u64 = 24;
-const FLOW_BEGINS: u64 = 90;
+const FLOW_BEGINS: u64 = 110;
 const FLOW_ENDS: u64 = 30;
 const RATE_PERIOD_MS: u64 = 1000;
 
@@ -43,9 +43,10 @@ impl Traffic {
             let What::Broker(event) = &entry.what else {
                 continue;
             };
+            self.enqueues_seen += u64::from(matches!(event.kind, EventKind::Enqueued { .. }));
             match event.kind {
                 EventKind::Published { .. }
-                | EventKind::Delivered { .. }
+                | EventKind::Enqueued { .. } | EventKind::Delivered { .. }
                 | EventKind::Died { .. } => {
                     let is_new_moment =
                         self.latest_move_ms.replace(entry.at_ms) != Some(entry.at_ms);
@@ -58,7 +59,6 @@ impl Traffic {
                         _ => self.window.push_back((tenth, weight)),
                     }
                 }
-                EventKind::Enqueued { .. } => self.enqueues_seen += 1,
                 _ => {}
             }
         }
