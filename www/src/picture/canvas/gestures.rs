@@ -222,4 +222,3 @@ impl Canvas {
         event.prevent_default();
     }
 }
-

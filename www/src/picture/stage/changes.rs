@@ -43,9 +43,8 @@ impl Show {
             .iter()
             .filter(|node| new.node(&node.id).is_none())
             .cloned();
-        let is_going = |edge: &&Edge| {
-            new.node(&edge.id.from).is_none() || new.node(&edge.id.to).is_none()
-        };
+        let is_going =
+            |edge: &&Edge| new.node(&edge.id.from).is_none() || new.node(&edge.id.to).is_none();
         let edges = new
             .edges
             .iter()

@@ -161,7 +161,8 @@ impl Snapshot {
             })
             .collect();
         nodes.sort_by_cached_key(|node| habits.rank(&node.id));
-        let omitted = nodes.len().saturating_sub(MOST_NODES) + edges.len().saturating_sub(MOST_EDGES);
+        let omitted =
+            nodes.len().saturating_sub(MOST_NODES) + edges.len().saturating_sub(MOST_EDGES);
         nodes.truncate(MOST_NODES);
         edges.truncate(MOST_EDGES);
         self.scene = Scene::new(nodes, edges);

@@ -46,7 +46,8 @@ impl Traffic {
             self.enqueues_seen += u64::from(matches!(event.kind, EventKind::Enqueued { .. }));
             match event.kind {
                 EventKind::Published { .. }
-                | EventKind::Enqueued { .. } | EventKind::Delivered { .. }
+                | EventKind::Enqueued { .. }
+                | EventKind::Delivered { .. }
                 | EventKind::Died { .. } => {
                     let is_new_moment =
                         self.latest_move_ms.replace(entry.at_ms) != Some(entry.at_ms);

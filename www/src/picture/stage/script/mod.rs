@@ -216,10 +216,12 @@ impl<'a> Script<'a> {
             .rev()
             .take(24)
             .take_while(|cue| cue.at_ms == self.at_ms);
-        if !self.is_silent && recent.any(|cue| {
-            cue.node.as_ref() == Some(queue)
-                && matches!(cue.op, Op::Seat(_) | Op::TakeBack(_) | Op::Fly(_))
-        }) {
+        if !self.is_silent
+            && recent.any(|cue| {
+                cue.node.as_ref() == Some(queue)
+                    && matches!(cue.op, Op::Seat(_) | Op::TakeBack(_) | Op::Fly(_))
+            })
+        {
             let sentence = self.sentence.take();
             self.push(Some(queue), Some(message), Op::Rest(self.hop_ms / 3));
             self.sentence = sentence;

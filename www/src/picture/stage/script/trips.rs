@@ -132,7 +132,13 @@ impl Script<'_> {
         }
     }
 
-    pub(super) fn route(&mut self, message: u64, exchange: &NodeId, key: &str, bindings: &[BindingVerdict]) {
+    pub(super) fn route(
+        &mut self,
+        message: u64,
+        exchange: &NodeId,
+        key: &str,
+        bindings: &[BindingVerdict],
+    ) {
         let mut verdicts = Vec::new();
         let mut reached: Vec<NodeId> = Vec::new();
         for binding in bindings
