@@ -10,7 +10,9 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use crate::server::{Options, Server};
+use crate::server::{HttpOptions, Options, Server};
+
+const USUAL_HTTP_PORT: u16 = 15672;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,6 +27,18 @@ pub struct Args {
     /// The port for AMQP; 0 takes a free one
     #[arg(long, env = "WARREN_PORT", default_value_t = 5672)]
     port: u16,
+    /// The port for the page, the management API and metrics; 0 takes a free one [default: 15672
+    /// if it is free and --port is not 0, or else a free one]
+    #[arg(long, env = "WARREN_HTTP_PORT", value_name = "PORT")]
+    http_port: Option<u16>,
+    /// A host name by which HTTP clients reach this broker; repeat it, or separate names by commas
+    #[arg(
+        long,
+        env = "WARREN_HTTP_HOST",
+        value_name = "NAME",
+        value_delimiter = ','
+    )]
+    http_host: Vec<String>,
     #[command(flatten)]
     data: DataDir,
     /// Block publishers above this much memory [default: 60% of the machine's or the cgroup's]
@@ -105,6 +119,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     let mut options = Options::new(args.data.path()?);
     options.address = (args.bind, args.port).into();
+    let usual = if args.port == 0 { 0 } else { USUAL_HTTP_PORT };
+    options.http = Some(HttpOptions {
+        address: (args.bind, args.http_port.unwrap_or(usual)).into(),
+        or_any_port: args.http_port.is_none(),
+        hosts: args.http_host,
+    });
     options.memory_limit = args.memory_limit.map(|limit| limit.as_u64());
     options.disk_free_limit = args.disk_free_limit.as_u64();
     options.config.max_message_size = args.max_message_size.as_u64();
@@ -112,6 +132,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut signals = Signals::new([SIGINT, SIGTERM])?;
     let server = Server::start(options.clone())?;
     println!("Data folder: {}", options.data_dir.display());
+    if let Some(address) = server.http_address() {
+        println!("Page and management API: http://{address}");
+    }
     println!("Listening on amqp://{}", server.address());
 
     let handle = server.handle();

@@ -1,11 +1,12 @@
 //! The broker on real sockets, files and clocks.
 //!
-//! One thread runs the event loop and the broker. Two more do its disk work.
+//! One thread runs the event loop and the broker. Two more do its disk work, and one serves HTTP.
 
 mod clock;
 mod disk_threads;
 mod event_loop;
 mod folder;
+mod http;
 mod resources;
 mod socket;
 
@@ -21,11 +22,15 @@ use crate::engine::Now;
 use crate::store::{DiskCompletion, Limits};
 use event_loop::EventLoop;
 pub use folder::Folder;
+use http::Http;
+pub use http::HttpOptions;
 
 #[derive(Clone, Debug)]
 pub struct Options {
     /// Port 0 takes any free port.
     pub address: SocketAddr,
+    /// `None` serves no page, management API or metrics.
+    pub http: Option<HttpOptions>,
     pub data_dir: PathBuf,
     /// Publishers are blocked while the process is larger than this. `None` is 60% of what the
     /// machine or the cgroup allows.
@@ -37,10 +42,11 @@ pub struct Options {
 }
 
 impl Options {
-    /// Listens on a free port of this machine.
+    /// Listens on free ports of this machine.
     pub fn new(data_dir: impl Into<PathBuf>) -> Self {
         Self {
             address: ([127, 0, 0, 1], 0).into(),
+            http: Some(HttpOptions::default()),
             data_dir: data_dir.into(),
             memory_limit: None,
             disk_free_limit: 50_000_000,
@@ -95,12 +101,14 @@ impl Handle {
 pub struct Server {
     address: SocketAddr,
     handle: Handle,
+    http: Option<Http>,
     thread: Option<JoinHandle<anyhow::Result<()>>>,
 }
 
 impl Server {
     /// Returns once the data folder has been recovered and clients are being accepted.
     pub fn start(options: Options) -> anyhow::Result<Self> {
+        let http = options.http.clone();
         let (ready, started) = mpsc::channel();
         let run = move || {
             let event_loop = EventLoop::open(options)?;
@@ -112,18 +120,28 @@ impl Server {
         let thread = std::thread::Builder::new()
             .name("broker".into())
             .spawn(run)?;
-        match started.recv() {
-            Ok((address, handle)) => Ok(Self {
-                address,
-                handle,
-                thread: Some(thread),
-            }),
-            Err(_) => Err(join(thread).expect_err("the thread ends early only on an error")),
-        }
+        let Ok((address, handle)) = started.recv() else {
+            return Err(join(thread).expect_err("the thread ends early only on an error"));
+        };
+        let mut server = Self {
+            address,
+            handle,
+            http: None,
+            thread: Some(thread),
+        };
+        server.http = http
+            .map(|http| Http::start(&http, server.handle()))
+            .transpose()?;
+        Ok(server)
     }
 
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// Where the page and the management API are served.
+    pub fn http_address(&self) -> Option<SocketAddr> {
+        self.http.as_ref().map(|http| http.address)
     }
 
     pub fn handle(&self) -> Handle {
