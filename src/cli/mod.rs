@@ -2,6 +2,7 @@
 
 mod amqp_url;
 mod bench;
+mod check;
 mod equiv;
 mod r#match;
 mod run;
@@ -25,6 +26,8 @@ enum Command {
     /// Run the broker
     Serve(serve::Args),
     Bench(bench::Args),
+    /// Find mistakes in scenarios and definitions files without running them (exit 1 if there are any)
+    Check(check::Args),
     /// Explain word by word whether a topic pattern matches a key (exit 0) or not (exit 1)
     Match(r#match::Args),
     /// Prove that two topic patterns match the same keys (exit 0), or print a key that differs (exit 1)
@@ -37,6 +40,7 @@ pub fn main() -> ExitCode {
         Some(Command::Serve(args)) => serve::run(args),
         Some(Command::Run(args)) => run::run(&args),
         Some(Command::Bench(args)) => bench::run(args),
+        Some(Command::Check(args)) => Ok(check::run(&args)),
         Some(Command::Match(args)) => Ok(r#match::run(&args)),
         Some(Command::Equiv(args)) => equiv::run(&args),
         None => Ok(ExitCode::SUCCESS),

@@ -1,5 +1,6 @@
 //! The native integration tests, as modules of one program so that they are linked once.
 
+mod check;
 mod command;
 mod patterns;
 mod scenarios;

@@ -1,0 +1,593 @@
+//! From a file's text to checked definitions, and a finding for everything else in it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+use super::item::{Item, Read, is_empty};
+use super::{Finding, MAX_BYTES, Report, Severity, Target, json};
+use crate::analysis::ledger::{self, Ledger, RESERVED, reason};
+use crate::analysis::node::{Node, Role, named};
+use crate::engine::{
+    BindingSpec, Definitions, DestinationKind, ExchangeKind, ExchangeSpec, HashAlgorithm,
+    PermissionSpec, PolicySpec, QueueSpec, QueueType, UserSpec, VhostSpec,
+};
+use crate::scenario::{DEFAULT_VHOST, closest, quote, quote_if_needed};
+use crate::wire::{Table, Value};
+
+type ReadItem = fn(&mut Reader, &mut Item) -> Read<()>;
+
+/// Whom a section concerns.
+#[derive(Clone, Copy, PartialEq)]
+enum Scope {
+    Vhost,
+    Broker,
+    Users,
+}
+
+/// In the order in which they depend on one another.
+const SECTIONS: [(&str, Scope, ReadItem); 10] = [
+    ("vhosts", Scope::Broker, |reader, item| reader.vhost(item)),
+    ("users", Scope::Users, |reader, item| reader.user(item)),
+    ("permissions", Scope::Users, |reader, item| {
+        reader.permission(item)
+    }),
+    ("topic_permissions", Scope::Users, |reader, item| {
+        reader.topic_permission(item)
+    }),
+    ("global_parameters", Scope::Broker, |reader, item| {
+        reader.global_parameter(item)
+    }),
+    ("parameters", Scope::Vhost, |reader, item| {
+        reader.parameter(item)
+    }),
+    ("policies", Scope::Vhost, |reader, item| reader.policy(item)),
+    ("exchanges", Scope::Vhost, |reader, item| {
+        reader.exchange(item)
+    }),
+    ("queues", Scope::Vhost, |reader, item| reader.queue(item)),
+    ("bindings", Scope::Vhost, |reader, item| {
+        reader.binding(item)
+    }),
+];
+
+/// What an export says about itself.
+const ABOUT: [&str; 11] = [
+    "rabbit_version",
+    "rabbitmq_version",
+    "product_name",
+    "product_version",
+    "rabbitmq_definition_format",
+    "original_cluster_name",
+    "original_vhost_name",
+    "explanation",
+    "description",
+    "metadata",
+    "default_queue_type",
+];
+
+/// Reads and checks a definitions file. Call [`Report::accept`] before importing anything.
+pub fn read(text: &str, target: &Target) -> Report {
+    let nothing = Definitions::default();
+    let existing = target.existing.unwrap_or(&nothing);
+    let mut reader = Reader::new(target, existing);
+    if text.len() > MAX_BYTES {
+        reader.unreadable(
+            "the file",
+            format!("it is longer than {} MiB", MAX_BYTES >> 20),
+        );
+    } else {
+        let (value, slips) = json::parse(text);
+        slips
+            .into_iter()
+            .for_each(|(line, cause)| reader.unreadable(&format!("line {line}"), cause));
+        match value {
+            Some(Value::Table(file)) => reader.file(file),
+            Some(_) => reader.unreadable(
+                "the file",
+                "it should be one object, in { }, with lists such as \"queues\"".into(),
+            ),
+            None => {}
+        }
+    }
+    let Reader {
+        ledger,
+        users,
+        permissions,
+        findings,
+        ..
+    } = reader;
+    Report {
+        definitions: Definitions {
+            users,
+            permissions,
+            ..ledger.new_since(existing)
+        },
+        findings,
+    }
+}
+
+struct Reader<'a> {
+    target: &'a Target<'a>,
+    existing: &'a Definitions,
+    ledger: Ledger,
+    users: Vec<UserSpec>,
+    /// The users that will exist, and for those that did, their place in `existing`.
+    user_names: BTreeMap<String, Option<usize>>,
+    permissions: Vec<PermissionSpec>,
+    quorum_vhosts: BTreeSet<String>,
+    /// A file with no list of vhosts means those that it names.
+    implies_vhosts: bool,
+    /// What the file declares, whether or not it could be made.
+    declared: BTreeSet<Node>,
+    findings: Vec<Finding>,
+    /// What is being read, as a finding would name it.
+    subject: String,
+    personal: bool,
+}
+
+impl<'a> Reader<'a> {
+    fn new(target: &'a Target, existing: &'a Definitions) -> Self {
+        let quorum = existing
+            .vhosts
+            .iter()
+            .filter(|vhost| vhost.default_queue_type == QueueType::Quorum);
+        Self {
+            target,
+            existing,
+            ledger: Ledger::after(existing),
+            users: Vec::new(),
+            user_names: existing
+                .users
+                .iter()
+                .enumerate()
+                .map(|(index, user)| (user.name.clone(), Some(index)))
+                .collect(),
+            permissions: Vec::new(),
+            quorum_vhosts: quorum.map(|vhost| vhost.name.clone()).collect(),
+            implies_vhosts: target.vhost.is_none(),
+            declared: BTreeSet::new(),
+            findings: Vec::new(),
+            subject: String::new(),
+            personal: false,
+        }
+    }
+
+    fn find(&mut self, severity: Severity, reason: String) {
+        self.findings.push(Finding {
+            severity,
+            subject: self.subject.clone(),
+            reason,
+            personal: self.personal,
+        });
+    }
+
+    fn unreadable(&mut self, subject: &str, reason: String) {
+        self.subject = subject.into();
+        self.find(Severity::Unreadable, reason);
+    }
+
+    fn file(&mut self, file: Table) {
+        let has_keys = !file.is_empty();
+        let Ok(mut file) = Item::new(Value::Table(file)) else {
+            return;
+        };
+        let mut is_known = ABOUT.iter().filter(|key| !file.all(key).is_empty()).count() > 0;
+        for (key, scope, read_item) in SECTIONS {
+            self.personal = scope == Scope::Users;
+            for list in file.all(key) {
+                is_known = true;
+                self.section(key, scope, read_item, list);
+            }
+        }
+        self.subject = "the vhost".into();
+        file.all("limits")
+            .iter()
+            .for_each(|limits| self.limits(limits));
+        self.subject = "the file".into();
+        if has_keys && !is_known {
+            return self.find(
+                Severity::Unreadable,
+                "it has none of the lists of a definitions file, such as \"queues\"".into(),
+            );
+        }
+        for key in file.unread() {
+            match closest(key, SECTIONS.map(|(key, ..)| key)) {
+                Some(near) => self.find(
+                    Severity::LeftOut,
+                    format!(
+                        "{} is not a known list. Did you mean \"{near}\"?",
+                        quote(key)
+                    ),
+                ),
+                None => self.find(
+                    Severity::Ignored,
+                    format!("the key {} means nothing here", quote(key)),
+                ),
+            }
+        }
+    }
+
+    fn section(&mut self, key: &str, scope: Scope, read_item: ReadItem, list: Value) {
+        self.subject = quote(key);
+        let items = match list {
+            empty if is_empty(&empty) => return,
+            _ if scope != Scope::Vhost && self.target.vhost.is_some() => {
+                return self.find(
+                    Severity::Ignored,
+                    "an import into one vhost takes none".into(),
+                );
+            }
+            Value::Array(items) => items,
+            _ => return self.find(Severity::LeftOut, "it should be a list, in [ ]".into()),
+        };
+        self.implies_vhosts &= key != "vhosts";
+        for (index, item) in items.into_iter().enumerate() {
+            self.subject = format!("entry {} of \"{key}\"", index + 1);
+            match Item::new(item).and_then(|mut item| read_item(self, &mut item).map(|()| item)) {
+                Ok(item) => item.unread().for_each(|key| {
+                    self.find(
+                        Severity::Ignored,
+                        format!("the key {} means nothing here", quote(key)),
+                    )
+                }),
+                Err(cause) => self.find(Severity::LeftOut, cause),
+            }
+        }
+    }
+
+    fn limits(&mut self, limits: &Value) {
+        if !is_empty(limits) {
+            self.find(
+                Severity::LeftOut,
+                format!("Warren does not enforce its limits {limits}"),
+            );
+        }
+    }
+
+    fn vhost_of(&self, item: &mut Item) -> Read<String> {
+        let written = item.text("vhost")?;
+        Ok(self
+            .target
+            .vhost
+            .or(written.as_deref())
+            .unwrap_or(DEFAULT_VHOST)
+            .to_owned())
+    }
+
+    fn enter(&mut self, vhost: &str) -> Read<()> {
+        if self.ledger.has_vhost(vhost) {
+            Ok(())
+        } else if self.implies_vhosts || (vhost == DEFAULT_VHOST && self.target.vhost.is_none()) {
+            self.admit_vhost(VhostSpec {
+                name: vhost.into(),
+                ..VhostSpec::default()
+            })
+        } else {
+            Err(format!("vhost {} is not declared", quote_if_needed(vhost)))
+        }
+    }
+
+    /// The item's vhost and name, which from here on are its subject.
+    fn identify(&mut self, kind: &str, item: &mut Item) -> Read<(String, String)> {
+        let (vhost, name) = (self.vhost_of(item)?, item.required("name")?);
+        self.subject = named(kind, &name, &vhost);
+        self.enter(&vhost)?;
+        Ok((vhost, name))
+    }
+
+    fn admit_vhost(&mut self, spec: VhostSpec) -> Read<()> {
+        check_name(&spec.name)?;
+        match spec.default_queue_type {
+            QueueType::Quorum => self.quorum_vhosts.insert(spec.name.clone()),
+            QueueType::Classic => self.quorum_vhosts.remove(&spec.name),
+        };
+        self.ledger.vhost(spec);
+        Ok(())
+    }
+
+    fn vhost(&mut self, item: &mut Item) -> Read<()> {
+        let name = item.required("name")?;
+        self.subject = named("vhost", &name, DEFAULT_VHOST);
+        // Depending on the version, these stand beside the name, under "metadata", or in both places.
+        let mut metadata = Item::new(Value::Table(item.table("metadata")?))?;
+        let description = item
+            .text("description")?
+            .or(metadata.text("description")?)
+            .unwrap_or_default();
+        let tags = [item.tags()?, metadata.tags()?]
+            .into_iter()
+            .find(|tags| !tags.is_empty())
+            .unwrap_or_default();
+        let queue_type = item
+            .text("default_queue_type")?
+            .or(metadata.text("default_queue_type")?);
+        let default_queue_type = match queue_type.as_deref() {
+            None | Some("undefined") => QueueType::default(),
+            Some(word) => QueueType::from_name(&word.to_lowercase()).ok_or_else(|| {
+                format!("its default queue type {} is not supported", quote(word))
+            })?,
+        };
+        item.all("tracing");
+        item.all("limits")
+            .iter()
+            .for_each(|limits| self.limits(limits));
+        self.admit_vhost(VhostSpec {
+            name,
+            description,
+            tags,
+            default_queue_type,
+        })
+    }
+
+    fn user(&mut self, item: &mut Item) -> Read<()> {
+        let name = item.required("name")?;
+        self.subject = named("user", &name, DEFAULT_VHOST);
+        check_name(&name)?;
+        let (hash, password, algorithm) = (
+            item.text("password_hash")?,
+            item.text("password")?,
+            item.text("hashing_algorithm")?,
+        );
+        let old = self
+            .user_names
+            .get(&name)
+            .copied()
+            .flatten()
+            .map(|index| &self.existing.users[index]);
+        let mut user = match (old, hash, password) {
+            (Some(old), None, None) => old.clone(),
+            (Some(old), ..) if self.target.keep_passwords => old.clone(),
+            (_, None, Some(password)) => {
+                let salt =
+                    u32::from_be_bytes(self.target.salt).wrapping_add(self.users.len() as u32);
+                UserSpec::with_password(&name, &password, salt.to_be_bytes())
+            }
+            (_, hash, _) => hashed_user(&name, &hash.unwrap_or_default(), algorithm.as_deref())?,
+        };
+        user.tags = item.tags()?;
+        item.all("limits")
+            .iter()
+            .for_each(|limits| self.limits(limits));
+        self.user_names.entry(name).or_default();
+        self.users.push(user);
+        Ok(())
+    }
+
+    fn permission(&mut self, item: &mut Item) -> Read<()> {
+        let (vhost, user) = (self.vhost_of(item)?, item.required("user")?);
+        self.subject = named("permissions of", &user, &vhost);
+        if !self.user_names.contains_key(&user) {
+            return Err(format!("user {} is not declared", quote_if_needed(&user)));
+        }
+        self.enter(&vhost)?;
+        let mut pattern = |key| item.text(key).map(Option::unwrap_or_default);
+        let spec = PermissionSpec {
+            configure: pattern("configure")?,
+            write: pattern("write")?,
+            read: pattern("read")?,
+            user,
+            vhost,
+        };
+        spec.validate().map_err(reason)?;
+        self.permissions.push(spec);
+        Ok(())
+    }
+
+    fn topic_permission(&mut self, item: &mut Item) -> Read<()> {
+        self.subject = named(
+            "topic permissions of",
+            &item.required("user")?,
+            &self.vhost_of(item)?,
+        );
+        Err("Warren has no topic permissions, so this user could use any routing key".into())
+    }
+
+    fn global_parameter(&mut self, item: &mut Item) -> Read<()> {
+        let name = item.required("name")?;
+        self.subject = named("global parameter", &name, DEFAULT_VHOST);
+        item.all("value");
+        if ![
+            "cluster_name",
+            "cluster_tags",
+            "internal_cluster_id",
+            "imported_definition_hash_value",
+        ]
+        .contains(&name.as_str())
+        {
+            return Err("Warren has no global parameters".into());
+        }
+        self.find(
+            Severity::Ignored,
+            "it describes the cluster that the file came from".into(),
+        );
+        Ok(())
+    }
+
+    /// A parameter's value is never shown: a shovel's holds passwords.
+    fn parameter(&mut self, item: &mut Item) -> Read<()> {
+        let (vhost, component) = (self.vhost_of(item)?, item.required("component")?);
+        self.subject = named("parameter", &item.required("name")?, &vhost);
+        Err(format!(
+            "Warren has no {} parameters",
+            quote_if_needed(&component)
+        ))
+    }
+
+    fn policy(&mut self, item: &mut Item) -> Read<()> {
+        let (vhost, name) = self.identify("policy", item)?;
+        self.ledger.policy(PolicySpec {
+            vhost,
+            name,
+            pattern: item.required("pattern")?,
+            apply_to: ledger::apply_to(item.text("apply-to")?.as_deref())?,
+            priority: item.integer("priority")?,
+            definition: item.table("definition")?,
+        })
+    }
+
+    fn exchange(&mut self, item: &mut Item) -> Read<()> {
+        let (vhost, name) = self.identify("exchange", item)?;
+        self.declared
+            .insert(Node::new(Role::Exchange, &vhost, &name));
+        let kind = item.required("type")?;
+        let plugin = |_| {
+            format!(
+                "the exchange type {} is not supported: Warren has direct, fanout, topic and headers",
+                quote(&kind)
+            )
+        };
+        let spec = ExchangeSpec {
+            vhost,
+            name,
+            kind: ExchangeKind::parse(&kind.to_lowercase()).map_err(plugin)?,
+            durable: item.flag("durable", true)?,
+            auto_delete: item.flag("auto_delete", false)?,
+            internal: item.flag("internal", false)?,
+            arguments: item.table("arguments")?,
+        };
+        if spec.name.is_empty() {
+            return Ok(());
+        } else if spec.name.starts_with(RESERVED) && ledger::built_in(&spec.name).is_none() {
+            self.find(
+                Severity::Ignored,
+                format!("names that start with {RESERVED} are the broker's own"),
+            );
+            return Ok(());
+        }
+        self.ledger.exchange(spec)
+    }
+
+    fn queue(&mut self, item: &mut Item) -> Read<()> {
+        let (vhost, name) = self.identify("queue", item)?;
+        self.declared.insert(Node::new(Role::Queue, &vhost, &name));
+        let (durable, auto_delete) = (
+            item.flag("durable", true)?,
+            item.flag("auto_delete", false)?,
+        );
+        let mut arguments = item.table("arguments")?;
+        let by_default = if durable && !auto_delete && self.quorum_vhosts.contains(&vhost) {
+            QueueType::Quorum
+        } else {
+            QueueType::Classic
+        };
+        if by_default == QueueType::Quorum && arguments.get("x-queue-type").is_none() {
+            arguments.set("x-queue-type", by_default.name());
+        }
+        let actual = arguments
+            .get("x-queue-type")
+            .and_then(Value::as_str)
+            .unwrap_or(by_default.name());
+        if item
+            .text("type")?
+            .is_some_and(|written| !written.eq_ignore_ascii_case(actual))
+        {
+            self.find(
+                Severity::Ignored,
+                format!(
+                    "it is a {actual} queue: the x-queue-type argument decides that, not \"type\""
+                ),
+            );
+        }
+        if name.starts_with(RESERVED) {
+            self.find(
+                Severity::Ignored,
+                "the broker named it for a client, which will ask for a new one".into(),
+            );
+            return Ok(());
+        }
+        let said_already = format!(" for queue '{name}' in vhost '{vhost}'");
+        let spec = QueueSpec {
+            vhost,
+            name,
+            durable,
+            exclusive: false,
+            auto_delete,
+            arguments,
+        };
+        self.ledger
+            .queue(spec)
+            .map_err(|cause| cause.replace(&said_already, ""))
+    }
+
+    fn binding(&mut self, item: &mut Item) -> Read<()> {
+        let mut spec = BindingSpec {
+            vhost: self.vhost_of(item)?,
+            source: item.required("source")?,
+            destination_kind: DestinationKind::Queue,
+            destination: item.required("destination")?,
+            routing_key: item.text("routing_key")?.unwrap_or_default(),
+            arguments: item.table("arguments")?,
+        };
+        let ends = format!("binding of {} to", quote_if_needed(&spec.destination));
+        self.subject = format!(
+            "{} with key {}",
+            named(&ends, &spec.source, &spec.vhost),
+            quote(&spec.routing_key)
+        );
+        self.enter(&spec.vhost)?;
+        let exists = |role| {
+            self.ledger
+                .has(&Node::new(role, &spec.vhost, &spec.destination))
+        };
+        spec.destination_kind = match item.text("destination_type")? {
+            Some(word) => DestinationKind::from_name(&word.to_lowercase())
+                .ok_or("\"destination_type\" should be queue or exchange")?,
+            None if !exists(Role::Exchange) => DestinationKind::Queue,
+            None if !exists(Role::Queue) => DestinationKind::Exchange,
+            None => {
+                return Err(
+                    "it needs a \"destination_type\": a queue and an exchange have this name"
+                        .into(),
+                );
+            }
+        };
+        let (from, to) = (ledger::source(&spec), ledger::destination(&spec));
+        let is_implicit = from.name.is_empty() && spec.routing_key == to.name;
+        if to.role == Role::Queue
+            && (is_implicit || (to.name.starts_with(RESERVED) && self.declared.contains(&to)))
+        {
+            return Ok(());
+        }
+        match [from, to]
+            .into_iter()
+            .find(|end| self.declared.contains(end) && !self.ledger.has(end))
+        {
+            Some(end) => Err(format!("it needs {end}, which cannot be made")),
+            None => self.ledger.bind(spec),
+        }
+    }
+}
+
+fn check_name(name: &str) -> Read<()> {
+    if name.is_empty() { Err("its name is empty".into()) } else { ledger::fits(name) }
+}
+
+/// Exports from before RabbitMQ 3.6 name no algorithm, but each has a length of its own.
+fn hashed_user(name: &str, hash: &str, algorithm: Option<&str>) -> Read<UserSpec> {
+    let password_hash = STANDARD
+        .decode(hash.trim())
+        .map_err(|_| "its \"password_hash\" is not base64")?;
+    let named = algorithm.map(|word| {
+        HashAlgorithm::from_name(word)
+            .ok_or_else(|| format!("the hashing algorithm {} is not supported", quote(word)))
+    });
+    let algorithm = match (named.transpose()?, password_hash.len()) {
+        (named, 0) => named.unwrap_or(HashAlgorithm::Sha256),
+        (None | Some(HashAlgorithm::Md5), 20) => HashAlgorithm::Md5,
+        (None | Some(HashAlgorithm::Sha256), 36) => HashAlgorithm::Sha256,
+        (None | Some(HashAlgorithm::Sha512), 68) => HashAlgorithm::Sha512,
+        _ => {
+            return Err(
+                "its \"password_hash\" has the wrong length, so no password could log in".into(),
+            );
+        }
+    };
+    Ok(UserSpec {
+        name: name.into(),
+        password_hash,
+        algorithm,
+        tags: Vec::new(),
+    })
+}

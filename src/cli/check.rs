@@ -1,0 +1,141 @@
+//! `warren check`: finds mistakes in scenarios and definitions files without running them.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, ensure};
+
+use crate::analysis::definitions::{self, Severity, Target};
+use crate::analysis::warnings;
+use crate::scenario;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Scenarios, or RabbitMQ definitions files
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
+
+/// What was found in one file.
+struct Verdict {
+    /// Each goes on from the file's name.
+    lines: Vec<String>,
+    errors: usize,
+    warnings: usize,
+    contents: String,
+}
+
+pub fn run(args: &Args) -> ExitCode {
+    let codes = args.files.iter().map(|path| match read(path) {
+        Ok(text) => {
+            let is_json =
+                definitions::looks_like(&text) || path.extension().is_some_and(|it| it == "json");
+            let verdict = if is_json {
+                of_definitions(&text)
+            } else {
+                of_scenario(&text)
+            };
+            let Verdict {
+                lines,
+                errors,
+                warnings,
+                contents,
+            } = verdict;
+            let name = path.display();
+            lines.iter().for_each(|line| println!("{name}:{line}"));
+            println!(
+                "{name}: {contents}; {}, {}",
+                count(errors, "error"),
+                count(warnings, "warning")
+            );
+            u8::from(errors + warnings > 0)
+        }
+        Err(error) => {
+            eprintln!("warren: cannot read {}: {error:#}", path.display());
+            2
+        }
+    });
+    ExitCode::from(codes.max().unwrap_or(0))
+}
+
+fn read(path: &Path) -> anyhow::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?
+        .take(definitions::MAX_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?;
+    ensure!(
+        bytes.len() <= definitions::MAX_BYTES,
+        "it is longer than {} MiB",
+        definitions::MAX_BYTES >> 20
+    );
+    String::from_utf8(bytes).context("save it as UTF-8")
+}
+
+fn count(number: usize, noun: &str) -> String {
+    match noun.strip_suffix('y') {
+        _ if number == 1 => format!("1 {noun}"),
+        Some(stem) => format!("{number} {stem}ies"),
+        None => format!("{number} {noun}s"),
+    }
+}
+
+fn warning_line(warning: &warnings::Warning) -> String {
+    let line = warning
+        .line
+        .map(|line| format!("{line}:"))
+        .unwrap_or_default();
+    format!("{line} warning: {}", warning.message)
+}
+
+fn of_scenario(text: &str) -> Verdict {
+    let (scenario, mistakes) = scenario::parse_partly(text);
+    // With a line missing, warnings would mostly be echoes of it.
+    let warnings = if mistakes.is_empty() {
+        warnings::of_scenario(&scenario)
+    } else {
+        Vec::new()
+    };
+    let errors = mistakes.iter().map(|it| {
+        format!(
+            "{}:{}: error: {}. {}",
+            it.line, it.column, it.message, it.suggestion
+        )
+    });
+    Verdict {
+        lines: errors.chain(warnings.iter().map(warning_line)).collect(),
+        errors: mistakes.len(),
+        warnings: warnings.len(),
+        contents: count(scenario.statements.len(), "statement"),
+    }
+}
+
+fn of_definitions(text: &str) -> Verdict {
+    let report = definitions::read(text, &Target::default());
+    let it = &report.definitions;
+    let warnings = warnings::of_definitions(it);
+    let is_error = |finding: &definitions::Finding| finding.severity != Severity::Ignored;
+    let findings = report.findings.iter().map(|finding| {
+        format!(
+            " {}: {finding}",
+            if is_error(finding) { "error" } else { "note" }
+        )
+    });
+    let counts = [
+        (it.queues.len(), "queue"),
+        (it.exchanges.len(), "exchange"),
+        (it.bindings.len(), "binding"),
+        (it.policies.len(), "policy"),
+    ];
+    Verdict {
+        lines: findings.chain(warnings.iter().map(warning_line)).collect(),
+        errors: report
+            .findings
+            .iter()
+            .filter(|finding| is_error(finding))
+            .count(),
+        warnings: warnings.len(),
+        contents: counts.map(|(number, noun)| count(number, noun)).join(", "),
+    }
+}
