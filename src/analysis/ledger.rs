@@ -120,7 +120,9 @@ impl Ledger {
         spec.validate().map_err(reason)?;
         if let Some(&index) = self.live.get(&node) {
             if self.all.queues[index].exclusive != spec.exclusive {
-                return Err(format!("there is a {node} already, and only one of the two is exclusive"));
+                return Err(format!(
+                    "there is a {node} already, and only one of the two is exclusive"
+                ));
             }
             return spec
                 .check_equivalent(&self.all.queues[index])

@@ -8,5 +8,6 @@ mod node;
 pub mod program;
 pub mod prover;
 pub mod warnings;
+pub mod wire_log;
 
 pub use node::{Node, Role};

@@ -1,12 +1,9 @@
 //! `warren check`: finds mistakes in scenarios and definitions files without running them.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
-
+use super::run::read_at_most;
 use crate::analysis::definitions::{self, Severity, Target};
 use crate::analysis::warnings;
 use crate::scenario;
@@ -28,49 +25,39 @@ struct Verdict {
 }
 
 pub fn run(args: &Args) -> ExitCode {
-    let codes = args.files.iter().map(|path| match read(path) {
-        Ok(text) => {
-            let is_json =
-                definitions::looks_like(&text) || path.extension().is_some_and(|it| it == "json");
-            let verdict = if is_json {
-                of_definitions(&text)
-            } else {
-                of_scenario(&text)
-            };
-            let Verdict {
-                lines,
-                errors,
-                warnings,
-                contents,
-            } = verdict;
-            let name = path.display();
-            lines.iter().for_each(|line| println!("{name}:{line}"));
-            println!(
-                "{name}: {contents}; {}, {}",
-                count(errors, "error"),
-                count(warnings, "warning")
-            );
-            u8::from(errors + warnings > 0)
-        }
-        Err(error) => {
-            eprintln!("warren: cannot read {}: {error:#}", path.display());
-            2
-        }
-    });
+    let codes =
+        args.files.iter().map(
+            |path| match read_at_most(path, definitions::MAX_BYTES, "a file") {
+                Ok(text) => {
+                    let is_json = definitions::looks_like(&text)
+                        || path.extension().is_some_and(|it| it == "json");
+                    let verdict = if is_json {
+                        of_definitions(&text)
+                    } else {
+                        of_scenario(&text)
+                    };
+                    let Verdict {
+                        lines,
+                        errors,
+                        warnings,
+                        contents,
+                    } = verdict;
+                    let name = path.display();
+                    lines.iter().for_each(|line| println!("{name}:{line}"));
+                    println!(
+                        "{name}: {contents}; {}, {}",
+                        count(errors, "error"),
+                        count(warnings, "warning")
+                    );
+                    u8::from(errors + warnings > 0)
+                }
+                Err(error) => {
+                    eprintln!("warren: cannot read {}: {error:#}", path.display());
+                    2
+                }
+            },
+        );
     ExitCode::from(codes.max().unwrap_or(0))
-}
-
-fn read(path: &Path) -> anyhow::Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)?
-        .take(definitions::MAX_BYTES as u64 + 1)
-        .read_to_end(&mut bytes)?;
-    ensure!(
-        bytes.len() <= definitions::MAX_BYTES,
-        "it is longer than {} MiB",
-        definitions::MAX_BYTES >> 20
-    );
-    String::from_utf8(bytes).context("save it as UTF-8")
 }
 
 fn count(number: usize, noun: &str) -> String {

@@ -165,14 +165,19 @@ fn simulate(
 
 /// Reads a scenario's text, but no more of it than the parser will refuse.
 pub fn read(path: &Path) -> anyhow::Result<String> {
+    read_at_most(path, limits::TEXT_BYTES, "a scenario")
+}
+
+/// The text of a file of this kind, which is refused unread if it is longer than `most_bytes`.
+pub fn read_at_most(path: &Path, most_bytes: usize, kind: &str) -> anyhow::Result<String> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)?
-        .take(limits::TEXT_BYTES as u64 + 1)
+        .take(most_bytes as u64 + 1)
         .read_to_end(&mut bytes)?;
     anyhow::ensure!(
-        bytes.len() <= limits::TEXT_BYTES,
-        "a scenario may be {} MiB long at most",
-        limits::TEXT_BYTES >> 20
+        bytes.len() <= most_bytes,
+        "{kind} may be {} MiB long at most",
+        most_bytes >> 20
     );
     String::from_utf8(bytes).context("this is not UTF-8 text; save it as UTF-8")
 }

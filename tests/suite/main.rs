@@ -3,5 +3,6 @@
 mod check;
 mod command;
 mod patterns;
+mod programs;
 mod scenarios;
 mod simulation;

@@ -561,7 +561,11 @@ impl<'a> Reader<'a> {
 }
 
 fn check_name(name: &str) -> Read<()> {
-    if name.is_empty() { Err("its name is empty".into()) } else { ledger::fits(name) }
+    if name.is_empty() {
+        Err("its name is empty".into())
+    } else {
+        ledger::fits(name)
+    }
 }
 
 /// Exports from before RabbitMQ 3.6 name no algorithm, but each has a length of its own.

@@ -2,8 +2,10 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::engine::HashAlgorithm;
+use crate::broker::{Broker, Config};
+use crate::engine::{HashAlgorithm, Now, Refusal};
 use crate::scenario::parse;
+use crate::store::SimDisk;
 
 const SHOP: &str = r#"{
   "rabbit_version": "3.12.1",
@@ -279,7 +281,7 @@ const PIECES: [&str; 14] = [
 ];
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 1000, ..Default::default() })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 400, ..Default::default() })]
 
     #[test]
     fn whatever_is_read_from_a_damaged_file_imports_and_draws(
@@ -293,7 +295,17 @@ proptest! {
         }
         let Report { definitions, findings } = plain(&text);
         prop_assert_eq!(plain(&write(&definitions, None)).findings, []);
+        prop_assert_eq!(imports(&definitions), Ok(()));
         let scenario = to_scenario(&definitions, &findings);
         prop_assert!(parse(&scenario).is_ok() && !scenario.contains("hunter2"), "{scenario}");
     }
+}
+
+fn imports(definitions: &Definitions) -> Result<(), Refusal> {
+    let now = Now {
+        monotonic: 0,
+        wall: 0,
+    };
+    let mut broker = Broker::open(Config::default(), now, &mut SimDisk::default()).unwrap();
+    broker.administer(now, |engine| engine.import(definitions))
 }

@@ -132,9 +132,9 @@ function produce(string $who, AMQPChannel $channel, callable $send, float $every
 {
     $turn = function (int $n) use (&$turn, $who, $channel, $send, $every, $times, $commit_every) {
         if (is_open($channel) && !isset(Run::$stopped[$who])) {
-            refusals($who, function () use ($n, $channel, $send, $commit_every) {
+            refusals($who, function () use ($n, $channel, $send, $times, $commit_every) {
                 $send($n);
-                if ($commit_every && $n % $commit_every === 0) {
+                if ($commit_every && ($n % $commit_every === 0 || $n === $times)) {
                     $channel->tx_commit();
                 }
             });

@@ -129,7 +129,7 @@ def produce(who: str, channel: BlockingChannel, send: Callable[[int], None], eve
         if channel.is_open and who not in stopped:
             with refusals(who):
                 send(n)
-                if commit_every and n % commit_every == 0:
+                if commit_every and (n % commit_every == 0 or n == times):
                     channel.tx_commit()
             next(order)
             if n != times:
