@@ -2,6 +2,7 @@
 
 pub mod analysis;
 pub mod broker;
+pub mod classroom;
 pub mod engine;
 pub mod scenario;
 pub mod store;

@@ -4,6 +4,8 @@ mod amqp_url;
 mod bench;
 mod check;
 mod equiv;
+mod grade;
+mod lesson;
 mod r#match;
 mod run;
 mod serve;
@@ -32,6 +34,10 @@ enum Command {
     Match(r#match::Args),
     /// Prove that two topic patterns match the same keys (exit 0), or print a key that differs (exit 1)
     Equiv(equiv::Args),
+    /// Judge a class's hand-ins again, and print the table
+    Grade(grade::Args),
+    /// Try out a lesson file, and make its link or its scenarios
+    Lesson(lesson::Args),
 }
 
 /// Runs the command line. Exit code 1 is a subcommand's "no"; 2 means it could not do its job.
@@ -43,6 +49,8 @@ pub fn main() -> ExitCode {
         Some(Command::Check(args)) => Ok(check::run(&args)),
         Some(Command::Match(args)) => Ok(r#match::run(&args)),
         Some(Command::Equiv(args)) => equiv::run(&args),
+        Some(Command::Grade(args)) => grade::run(&args),
+        Some(Command::Lesson(args)) => lesson::run(&args),
         None => Ok(ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {

@@ -1,6 +1,7 @@
 //! The native integration tests, as modules of one program so that they are linked once.
 
 mod check;
+mod classroom;
 mod command;
 mod patterns;
 mod programs;

@@ -1,0 +1,185 @@
+//! Decides whether an answer is right, by running it on the broker or by proof.
+
+mod experiments;
+mod patterns;
+mod routing;
+mod trial;
+
+pub use patterns::Example;
+pub use routing::Routes;
+
+use super::exercise::{Exercise, MAX_ANSWER_BYTES, Task, statements};
+use super::fields::{read_list, write_list};
+
+/// What came of an answer.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Verdict {
+    /// Whether the answer is right.
+    pub passed: bool,
+    /// What happened, in a sentence or two of lesson prose.
+    pub summary: String,
+    /// The expectations that were tried.
+    pub checks: Vec<Check>,
+    /// The comparison that shows why the answer is wrong.
+    pub witness: Option<Witness>,
+    /// A scenario that shows it happening.
+    pub script: String,
+    /// Equal for answers that go wrong in the same way.
+    symptom: Vec<String>,
+}
+
+/// One expectation, and how it fared.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Check {
+    /// Whether it held.
+    pub passed: bool,
+    /// Lesson prose.
+    pub text: String,
+}
+
+/// A key, and the patterns that decided its fate against the learner's belief.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Witness {
+    /// The routing key.
+    pub key: String,
+    /// Worth showing word by word.
+    pub patterns: Vec<String>,
+}
+
+impl Exercise {
+    /// Judges an answer. An error says why the text is no answer at all.
+    pub fn judge(&self, answer: &str) -> Result<Verdict, String> {
+        if answer.len() > MAX_ANSWER_BYTES {
+            return Err(format!(
+                "An answer may be up to {} KiB long.",
+                MAX_ANSWER_BYTES >> 10
+            ));
+        }
+        if answer.trim().is_empty() {
+            return Err("There is no answer yet.".into());
+        }
+        match &self.task {
+            Task::Predict { send } => routing::judge_prediction(self, send, answer),
+            Task::Key { reach } => routing::judge_key(self, reach, answer),
+            Task::Pattern { .. } => patterns::judge_rule(self, answer),
+            Task::Golf { .. } => patterns::judge_golf(self, answer),
+            Task::Build { tests } => experiments::judge_build(self, tests, answer),
+            Task::Break { moves, goal } => experiments::judge_break(self, moves, goal, answer),
+            Task::Choose {
+                experiment,
+                choices,
+                ..
+            } => experiments::judge_choice(self, experiment, choices, answer),
+        }
+    }
+
+    /// The lesson's reply to the typical mistake that goes wrong as `answer` does, if there is one.
+    pub fn reply_to(&self, answer: &str) -> Option<&str> {
+        let verdict = self.judge(answer).ok().filter(|verdict| !verdict.passed)?;
+        if statements(answer) == statements(&self.start) {
+            return None;
+        }
+        let is_alike = |wrong: &str| {
+            self.judge(wrong)
+                .is_ok_and(|other| other.symptom == verdict.symptom)
+                && (!matches!(self.task, Task::Pattern { .. } | Task::Golf { .. })
+                    || patterns::are_equivalent(wrong, answer))
+        };
+        let mut replies = self
+            .mistakes
+            .iter()
+            .filter(|mistake| !mistake.reply.is_empty());
+        Some(&replies.find(|mistake| is_alike(&mistake.answer))?.reply)
+    }
+
+    /// An answer on one line, written alike however it was typed. Of edited statements it keeps
+    /// those that differ from the start.
+    pub fn summarise(&self, answer: &str) -> String {
+        match (&self.task, read_list(answer)) {
+            (Task::Choose { .. }, _) => answer.trim().into(),
+            (Task::Build { .. } | Task::Break { .. }, _) | (_, Err(_)) => {
+                let (start, all) = (statements(&self.start), statements(answer));
+                let changed: Vec<_> = all
+                    .iter()
+                    .filter(|line| !start.contains(line))
+                    .cloned()
+                    .collect();
+                if all == start {
+                    "(unchanged)".into()
+                } else {
+                    if changed.is_empty() { all } else { changed }.join("; ")
+                }
+            }
+            (_, Ok(items)) => write_list(&as_set(items)),
+        }
+    }
+
+    /// Scenarios whose expectations state what this exercise teaches, to be run on any broker.
+    pub fn evidence(&self) -> Result<Vec<String>, String> {
+        let script = self.judge(&self.solution)?.script;
+        Ok(match &self.task {
+            Task::Predict { .. } => vec![routing::evidence(
+                self,
+                &script,
+                &read_list(&self.solution)?,
+            )?],
+            Task::Key { .. } if read_list(&self.solution)?.is_empty() => Vec::new(),
+            Task::Key { reach } => vec![routing::evidence(self, &script, reach)?],
+            Task::Pattern { .. } | Task::Golf { .. } => vec![patterns::evidence(self)?],
+            Task::Build { tests } => {
+                let script = |test: &String| trial::join(&[&self.scenario, &self.solution, test]);
+                tests.iter().map(script).collect()
+            }
+            Task::Break { .. } | Task::Choose { .. } => vec![script],
+        })
+    }
+
+    /// Finds the mistakes that an author can make.
+    pub(super) fn check(&self) -> Result<(), String> {
+        let verdict = self.judge(&self.solution)?;
+        if !verdict.passed {
+            let failures = verdict.checks.iter().filter(|check| !check.passed);
+            let failures: String = failures.flat_map(|check| [" ", &check.text]).collect();
+            return Err(format!(
+                "its solution does not pass. {}{failures}",
+                verdict.summary
+            ));
+        }
+        if self.judge(&self.start).is_ok_and(|verdict| verdict.passed) {
+            return Err("it passes untouched".into());
+        }
+        for mistake in &self.mistakes {
+            if self.judge(&mistake.answer)?.passed {
+                return Err(format!(
+                    "`wrong: {}` passes",
+                    self.summarise(&mistake.answer)
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn as_set(mut items: Vec<String>) -> Vec<String> {
+    items.sort_unstable();
+    items.dedup();
+    items
+}
+
+/// `a`, `b` and `c`, as lesson prose.
+pub(super) fn listed(names: &[String]) -> String {
+    let names: Vec<_> = names.iter().map(|name| format!("`{name}`")).collect();
+    match &names[..] {
+        [] => "no queue".into(),
+        [only] => only.clone(),
+        [most @ .., last] => format!("{} and {last}", most.join(", ")),
+    }
+}
+
+fn key_in_prose(key: &str) -> String {
+    if key.is_empty() {
+        "the empty key".into()
+    } else {
+        format!("the key `{key}`")
+    }
+}
