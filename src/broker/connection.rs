@@ -2,13 +2,11 @@
 
 use std::fmt;
 
-use foldhash::HashMap;
-
 use super::Shared;
+use super::channels::{Channel, Channels};
 use super::output::Output;
 use crate::engine::{
-    Actor, ChannelId, ClientId, ClientInfo, ConnectionId, Draft, Millis, Name, Peer, QueueId,
-    Refusal,
+    Actor, ClientId, ClientInfo, ConnectionId, Millis, Name, Peer, QueueId, Refusal,
 };
 use crate::wire::{Method, ReplyCode, write_heartbeat};
 
@@ -63,34 +61,13 @@ pub(super) enum Pause {
     Output,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) enum Content {
-    #[default]
-    None,
-    AwaitingHeader,
-    AwaitingBody {
-        remaining: u64,
-    },
-}
-
-#[derive(Clone, Debug, Default)]
-pub(super) struct Channel {
-    /// `None` once the broker has sent `channel.close`.
-    pub id: Option<ChannelId>,
-    pub content: Content,
-    pub mandatory: bool,
-    pub draft: Draft,
-    /// What an empty queue name stands for.
-    pub last_queue: Option<Name>,
-}
-
 #[derive(Clone, Debug)]
 pub(super) struct Connection {
     pub id: ConnectionId,
     pub phase: Phase,
     pub info: ClientInfo,
     pub user: Option<Name>,
-    pub channels: HashMap<u16, Channel>,
+    pub channels: Channels,
     /// An incomplete frame or, while paused, everything that has not been handled.
     pub input: Vec<u8>,
     pub pause: Option<Pause>,
@@ -114,7 +91,7 @@ impl Connection {
                 ..ClientInfo::default()
             },
             user: None,
-            channels: HashMap::default(),
+            channels: Channels::default(),
             input: Vec::new(),
             pause: None,
             wants_blocked: false,
@@ -221,7 +198,7 @@ impl Session<'_> {
             .notices()
             .retain(|notice| !notice.is_for(self.connection.id));
         self.shared.engine.take_sync();
-        self.connection.channels.clear();
+        self.connection.channels = Channels::default();
         self.connection.phase = phase;
         self.connection.deadline = self.shared.now + CLOSE_TIMEOUT;
         if self.connection.pause.take().is_some() {
@@ -282,7 +259,7 @@ impl Session<'_> {
         let id = self
             .connection
             .channels
-            .get(&number)
+            .get(number)
             .and_then(|channel| channel.id);
         let Some(id) = id.filter(|_| !refusal.code.closes_connection()) else {
             return self.fail(refusal, ids);
@@ -298,7 +275,7 @@ impl Session<'_> {
         refusal: &Refusal,
         (class_id, method_id): (u16, u16),
     ) {
-        let Some(channel) = self.connection.channels.get_mut(&number) else {
+        let Some(channel) = self.connection.channels.get_mut(number) else {
             return;
         };
         *channel = Channel::default();

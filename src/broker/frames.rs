@@ -1,7 +1,8 @@
 //! Cuts input into frames, assembles published messages, and pauses when it must.
 
-use super::connection::{Channel, Content, Pause, Phase, Session};
-use crate::engine::{Refusal, Verdict};
+use super::channels::{Channel, Content};
+use super::connection::{Pause, Phase, Session};
+use crate::engine::{ChannelId, Refusal, Verdict};
 use crate::wire::{
     BASIC_CLASS, ContentHeader, FRAME_OVERHEAD, Frame, FrameKind, Method, PROTOCOL_HEADER,
     ReplyCode, WireError,
@@ -155,7 +156,7 @@ impl Session<'_> {
     fn handle_frame(&mut self, frame: Frame<'_>) -> Handled {
         let shared = &mut *self.shared;
         let Some(channel @ &mut Channel { id: Some(id), .. }) =
-            self.connection.channels.get_mut(&frame.channel)
+            self.connection.channels.get_mut(frame.channel)
         else {
             self.handle_stray_frame(frame);
             return Handled::Yes;
@@ -253,7 +254,7 @@ impl Session<'_> {
                 || self
                     .connection
                     .channels
-                    .get(&frame.channel)
+                    .get(frame.channel)
                     .is_some_and(amid_content);
             self.refuse(
                 frame.channel,
@@ -269,11 +270,11 @@ impl Session<'_> {
     }
 
     #[inline]
-    fn publish(&mut self, number: u16, id: crate::engine::ChannelId) -> Result<Handled, Refusal> {
+    fn publish(&mut self, number: u16, id: ChannelId) -> Result<Handled, Refusal> {
         let channel = self
             .connection
             .channels
-            .get_mut(&number)
+            .get_mut(number)
             .expect("its content has just been completed");
         channel.content = Content::None;
         let mandatory = channel.mandatory;
@@ -331,11 +332,11 @@ impl Session<'_> {
             },
             _ => None,
         };
-        let closing = self.connection.channels.contains_key(&number);
+        let closing = self.connection.channels.get(number).is_some();
         match (method, &self.connection.phase) {
             (Some(method), _) if number == 0 => self.on_connection_method(method),
             (Some(Method::ChannelCloseOk {}), _) if closing => {
-                drop(self.connection.channels.remove(&number))
+                self.connection.channels.remove(number)
             }
             // Both sides closed it at once. The client's close-ok is still to come.
             (Some(Method::ChannelClose { .. }), _) if closing => {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::connection::{Channel, Phase, Session};
+use super::connection::{Phase, Session};
 use super::frames::Handled;
 use crate::engine::{
     Actor, BindingSpec, ChannelId, ClientId, ConsumeRequest, DestinationKind, ExchangeKind,
@@ -59,14 +59,8 @@ impl Session<'_> {
                 self.fail(Refusal::new(ReplyCode::NotAllowed, text), (0, 0));
             }
             Method::ChannelOpen {} => {
-                let id = Some(self.shared.engine.open_channel(client, number));
-                self.connection.channels.insert(
-                    number,
-                    Channel {
-                        id,
-                        ..Channel::default()
-                    },
-                );
+                let id = self.shared.engine.open_channel(client, number);
+                self.connection.channels.open(number, id);
                 self.send(number, &Method::ChannelOpenOk {});
             }
             // What is left of a close that both sides began at once.
@@ -114,7 +108,11 @@ impl Session<'_> {
         if !name.is_empty() {
             return Ok(clean(name));
         }
-        let last = self.connection.channels[&number].last_queue.as_deref();
+        let last = self
+            .connection
+            .channels
+            .get(number)
+            .and_then(|channel| channel.last_queue.as_deref());
         last.map(|name| name.to_owned().into())
             .ok_or_else(|| Refusal::new(ReplyCode::NotFound, "no previously declared queue"))
     }
@@ -159,7 +157,7 @@ impl Session<'_> {
             }
             Method::ChannelClose { .. } => {
                 engine.close_channel(id, None);
-                self.connection.channels.remove(&number);
+                self.connection.channels.remove(number);
                 self.flush();
                 (false, Method::ChannelCloseOk {})
             }
@@ -288,11 +286,9 @@ impl Session<'_> {
                         consumer_count,
                     },
                 );
-                self.connection
-                    .channels
-                    .entry(number)
-                    .or_default()
-                    .last_queue = Some(status.name);
+                if let Some(channel) = self.connection.channels.get_mut(number) {
+                    channel.last_queue = Some(status.name);
+                }
                 return Ok(());
             }
             Method::QueueBind {

@@ -3,6 +3,7 @@
 //! Inputs are the `handle_*` calls and outputs the `poll_*` calls. Any number of inputs may be fed
 //! before the outputs are collected.
 
+mod channels;
 mod connection;
 mod frames;
 mod handshake;
@@ -15,7 +16,7 @@ use foldhash::HashMap;
 
 pub use crate::engine::Config;
 use crate::engine::{
-    ConnectionId, Draft, Engine, Event, Millis, Now, Peer, Refusal, Timers, Watch,
+    ConnectionId, Draft, Engine, Event, Flood, Millis, Now, Peer, Refusal, Timers, Watch,
 };
 use crate::store::{Disk, DiskCompletion, DiskRequest, StoreError};
 use crate::wire::{Method, ReplyCode};
@@ -260,6 +261,12 @@ impl Broker {
     /// Whether the connection is waiting for an alarm to lift.
     pub fn is_blocked(&self, id: ConnectionId) -> bool {
         self.alarm().is_some() && !self.wants_bytes(id)
+    }
+
+    /// Call straight after [`Self::handle_bytes`]. While [`Engine::is_flooded`], it pays to leave that
+    /// connection unread for a moment.
+    pub fn take_flood(&mut self, publisher: ConnectionId) -> Option<Flood> {
+        self.shared.engine.take_flood(publisher)
     }
 
     /// Closes every connection and the store. Keep serving the disk until [`Self::is_stopped`].

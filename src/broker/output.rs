@@ -159,26 +159,27 @@ impl Outputs {
 
     #[inline]
     pub fn pass_on(&mut self, notices: &mut Vec<Notice>) {
-        for notice in notices.drain(..) {
+        for notice in notices.iter() {
             match notice {
                 Notice::Deliver { to, .. }
                 | Notice::Return { to, .. }
                 | Notice::Confirm { to, .. }
                 | Notice::Cancelled { to, .. } => {
                     if let Some(output) = self.touch(to.connection) {
-                        output.write_notice(&notice);
+                        output.write_notice(notice);
                     }
                 }
                 Notice::ChannelClosed { channel, refusal } => {
                     self.closures
-                        .push((channel.connection, Some(channel.number), refusal))
+                        .push((channel.connection, Some(channel.number), refusal.clone()))
                 }
                 Notice::ConnectionClosed {
                     connection,
                     refusal,
-                } => self.closures.push((connection, None, refusal)),
+                } => self.closures.push((*connection, None, refusal.clone())),
             }
         }
+        notices.clear();
     }
 
     /// Whatever is written from now on waits for the sync.

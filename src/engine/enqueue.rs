@@ -107,6 +107,9 @@ impl Engine {
             self.deliver_stored(id, consumer, &head);
             return true;
         }
+        if !queue.consumers.is_empty() {
+            self.last_backlogged = Some(id);
+        }
         // Behind other messages of its own priority, it changes nothing unless there is a limit.
         if was_empty || queue.lanes.len() > 1 || queue.limit().is_some() {
             if queue.is_quorum() && queue.settings.overflow != Overflow::DropHead {

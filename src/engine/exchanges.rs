@@ -42,7 +42,13 @@ pub(super) fn check_unreserved(kind: &str, name: &str) -> Result<(), Refusal> {
 impl Engine {
     #[inline]
     pub(super) fn exchange_named(&self, vhost: VhostId, name: &[u8]) -> Option<ExchangeId> {
-        self.vhosts[vhost].exchanges.get(name).copied()
+        let vhost = &self.vhosts[vhost];
+        // Comparing empty strings is slow with some processors' `memcmp`, and this name is the commonest.
+        if name.is_empty() {
+            Some(vhost.default_exchange)
+        } else {
+            vhost.exchanges.get(name).copied()
+        }
     }
 
     pub(super) fn find_exchange(&self, vhost: VhostId, name: &str) -> Result<ExchangeId, Refusal> {
@@ -101,6 +107,9 @@ impl Engine {
             published_in: 0,
             published_out: 0,
         });
+        if name.is_empty() {
+            self.vhosts[vhost].default_exchange = id;
+        }
         self.vhosts[vhost].exchanges.insert(name.into(), id);
         self.apply_exchange_policy(id);
         id

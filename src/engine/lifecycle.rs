@@ -38,6 +38,7 @@ impl Engine {
             randoms_drawn: 0,
             agenda: Default::default(),
             work_left: WORK_PER_TURN,
+            last_backlogged: None,
             timers: Default::default(),
             confirming: Vec::new(),
             awaiting_sync: Vec::new(),
@@ -112,6 +113,7 @@ impl Engine {
             wall: now.wall,
         };
         self.work_left = if self.stopping { 0 } else { WORK_PER_TURN };
+        self.last_backlogged = None;
         if self.calendar.notice_jump(self.now) && !self.stopping {
             self.save_broker_record();
         }

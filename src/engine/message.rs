@@ -112,7 +112,9 @@ impl Draft {
         self.start(parts.exchange, parts.routing_key);
         self.0[HAS_DIED] = parts.has_died.into();
         self.add_properties(parts.properties);
-        self.add_part(HIDDEN_LEN, parts.hidden);
+        if !parts.hidden.is_empty() {
+            self.add_part(HIDDEN_LEN, parts.hidden);
+        }
         self.add_body(parts.body);
     }
 

@@ -22,6 +22,7 @@ mod enqueue;
 mod event;
 mod exchanges;
 mod fetch;
+mod flood;
 pub mod headers;
 mod ids;
 mod inspect;
@@ -58,6 +59,7 @@ pub use config::Config;
 pub(crate) use consumers::ConsumeRequest;
 pub use event::*;
 pub use fetch::{Fetch, FetchMode, Fetched};
+pub use flood::Flood;
 pub use ids::*;
 pub(crate) use message::{Draft, Message};
 pub(crate) use notice::Notice;
@@ -84,6 +86,7 @@ slotmap::new_key_type! {
 struct Vhost {
     name: Name,
     spec: VhostSpec,
+    default_exchange: ExchangeId,
     exchanges: HashMap<Arc<[u8]>, ExchangeId>,
     queues: HashMap<Arc<[u8]>, QueueId>,
     /// The channels that wait for direct replies, by their addresses.
@@ -123,6 +126,8 @@ pub struct Engine {
 
     agenda: VecDeque<QueueId>,
     work_left: i64,
+    /// The last queue in which a published message had to wait.
+    last_backlogged: Option<QueueId>,
     timers: Timers<timers::Timer>,
     /// The channels that owe confirms.
     confirming: Vec<ChannelId>,

@@ -228,10 +228,10 @@ impl Engine {
         let (channel, name) = (&self.channels[id], draft.parts().exchange);
         let remembered = channel.checked_exchange.filter(|&(exchange, epoch)| {
             epoch == self.access_epoch
-                && self
-                    .exchanges
-                    .get(exchange)
-                    .is_some_and(|exchange| exchange.name.as_bytes() == name)
+                && self.exchanges.get(exchange).is_some_and(|exchange| {
+                    exchange.name.len() == name.len()
+                        && (name.is_empty() || exchange.name.as_bytes() == name)
+                })
         });
         let exchange = match remembered {
             Some((exchange, _)) => exchange,

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::VhostId;
 use super::consumers::ConsumerRef;
 use super::event::Limit;
+use super::flood::Drain;
 use super::ids::{ConnectionId, Millis, Name};
 use super::spec::{DeathReason, QueueSettings, QueueSpec, QueueType};
 use super::stamp::Stamp;
@@ -91,6 +92,7 @@ pub(super) struct Queue {
     pub deleted: bool,
     pub routed_in: u64,
     pub counts: Counts,
+    pub drain: Drain,
 }
 
 pub(super) fn list_key(serial: u64, lane: u16) -> ListKey {
@@ -140,6 +142,7 @@ impl Queue {
             deleted: false,
             routed_in: 0,
             counts: Counts::default(),
+            drain: Drain::default(),
         }
     }
 

@@ -14,17 +14,21 @@ use mio::{Events, Interest, Poll, Token, Waker};
 use super::clock::Clock;
 use super::disk_threads::DiskThreads;
 use super::folder::{Folder, is_out_of_descriptors};
+use super::idle::Idler;
 use super::resources::Resources;
 use super::socket::Socket;
 use super::{Handle, Input, Job, Options};
 use crate::broker::{Broker, Config};
-use crate::engine::{ConnectionId, Millis, Now};
+use crate::engine::{ConnectionId, Flood, Millis, Now};
 use crate::store::StoreError;
 
 const WAKER: Token = Token(usize::MAX);
 const LISTENER: Token = Token(usize::MAX - 1);
 
 const READ_BYTES: usize = 256 << 10;
+const MIN_READ_BYTES: usize = 32 << 10;
+/// The longest that a flooding publisher waits between two reads.
+const PACE: Millis = 2;
 /// How much may be read, or written, before the loop looks around again.
 const BYTES_PER_TURN: usize = 2 << 20;
 const ACCEPTS_PER_TURN: usize = 64;
@@ -43,10 +47,13 @@ pub(super) struct EventLoop {
     accept_at: Option<Millis>,
     sockets: HashMap<ConnectionId, Socket>,
     to_read: VecDeque<ConnectionId>,
+    /// Publishers that are left unread until their flood ebbs, or the time is up.
+    paced: Vec<(ConnectionId, Flood, Millis)>,
     more_to_write: bool,
     buffer: Vec<u8>,
     folder: Folder,
     disk: DiskThreads,
+    disk_requests: usize,
     resources: Resources,
     alarm_logged: bool,
     handle: Handle,
@@ -112,9 +119,11 @@ impl EventLoop {
             accept_at: None,
             sockets: HashMap::default(),
             to_read: VecDeque::new(),
+            paced: Vec::new(),
             more_to_write: false,
             buffer: vec![0; READ_BYTES],
             disk: DiskThreads::start(&folder, &handle)?,
+            disk_requests: 0,
             folder,
             resources: Resources::new(&options),
             alarm_logged: false,
@@ -136,8 +145,16 @@ impl EventLoop {
 
     pub fn run(mut self) -> anyhow::Result<()> {
         let mut events = Events::with_capacity(1024);
+        let mut idler = Idler::default();
         while !self.is_done() {
-            match self.poll.poll(&mut events, self.timeout()) {
+            let timeout = self.timeout();
+            // A disk thread may be waiting for this processor.
+            match idler.wait(
+                &mut self.poll,
+                &mut events,
+                timeout,
+                self.disk_requests == 0,
+            ) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
                 outcome => outcome.context("cannot wait for sockets")?,
             }
@@ -167,6 +184,7 @@ impl EventLoop {
         let deadlines = [
             self.broker.poll_timeout(),
             self.accept_at,
+            self.paced.first().map(|&(_, _, until)| until),
             self.resources.deadline(),
             self.goodbye_until,
         ];
@@ -194,7 +212,10 @@ impl EventLoop {
     fn turn(&mut self) {
         while let Ok(input) = self.inputs.try_recv() {
             match input {
-                Input::Disk(done) => self.broker.handle_disk(self.now, done),
+                Input::Disk(done) => {
+                    self.disk_requests -= 1;
+                    self.broker.handle_disk(self.now, done);
+                }
                 Input::Job(job) => self.jobs.push(job),
                 Input::Stop => self.broker.shut_down(self.now),
             }
@@ -219,6 +240,7 @@ impl EventLoop {
         self.read_all();
         self.jobs.retain_mut(|job| !job(&mut self.broker, self.now));
         self.flush();
+        self.end_pacing();
         self.log();
     }
 
@@ -273,6 +295,8 @@ impl EventLoop {
 
     fn read_all(&mut self) {
         let mut total = 0;
+        let share = (BYTES_PER_TURN / (self.to_read.len() + self.paced.len()).max(1))
+            .clamp(MIN_READ_BYTES, READ_BYTES);
         for _ in 0..self.to_read.len() {
             let Some(id) = self.to_read.pop_front() else {
                 break;
@@ -281,7 +305,7 @@ impl EventLoop {
                 continue;
             };
             socket.listed = false;
-            let Ok(count) = socket.read(&mut self.buffer) else {
+            let Ok(count) = socket.read(&mut self.buffer[..share]) else {
                 self.disconnect(id);
                 continue;
             };
@@ -289,16 +313,35 @@ impl EventLoop {
             self.now = self.clock.now();
             self.broker
                 .handle_bytes(self.now, id, &self.buffer[..count]);
-            self.list_for_reading(id);
+            let large = count >= MIN_READ_BYTES;
+            match self.broker.take_flood(id).filter(|_| large) {
+                Some(flood) => self.pace(id, flood),
+                None => self.list_for_reading(id),
+            }
             total += count;
             if total >= BYTES_PER_TURN {
                 break;
             }
             // What a large read has produced goes out while it is still in the processor's cache.
-            if count >= READ_BYTES / 4 {
+            if large {
                 self.flush();
             }
         }
+    }
+
+    fn pace(&mut self, id: ConnectionId, flood: Flood) {
+        self.sockets
+            .entry(id)
+            .and_modify(|socket| socket.listed = true);
+        self.paced.push((id, flood, self.now.monotonic + PACE));
+    }
+
+    fn end_pacing(&mut self) {
+        let over = |&mut (_, flood, until): &mut _| {
+            until <= self.now.monotonic || !self.broker.engine().is_flooded(flood)
+        };
+        self.to_read
+            .extend(self.paced.extract_if(.., over).map(|(id, ..)| id));
     }
 
     fn flush(&mut self) {
@@ -316,6 +359,7 @@ impl EventLoop {
 
     fn start_disk_work(&mut self) {
         while let Some(request) = self.broker.poll_disk() {
+            self.disk_requests += 1;
             self.disk.submit(request);
         }
     }

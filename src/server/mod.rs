@@ -7,6 +7,7 @@ mod disk_threads;
 mod event_loop;
 mod folder;
 mod http;
+mod idle;
 mod resources;
 mod socket;
 
