@@ -18,6 +18,8 @@ pub mod shell;
 
 pub mod theatre;
 
+pub mod workshop;
+
 #[wasm_bindgen::prelude::wasm_bindgen(start)]
 fn start() {
     yew::Renderer::<shell::Shell>::new().render();

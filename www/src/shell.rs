@@ -34,7 +34,7 @@ pub fn Shell() -> Html {
         }
     });
     let view = match route {
-        Route::Playground => html! { <crate::playground::PlaygroundPage /> },
+        Route::Playground => html! { <crate::workshop::PlaygroundPage /> },
 
         Route::Classroom => html! { <h1>{ "Classroom" }</h1> },
 

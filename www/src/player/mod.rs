@@ -160,6 +160,13 @@ impl PlayerHandle {
         self.play();
     }
 
+    /// Runs `text` from its start, at once. For an owner that does not wait for a render.
+    pub fn load(&self, text: &str) {
+        self.control(CLICK_BUDGET_MS, &|deck, stage, out_of_time| {
+            deck.load(stage, text, out_of_time)
+        });
+    }
+
     /// Starts again without what the visitor did.
     pub fn start_afresh(&self) {
         self.control(CLICK_BUDGET_MS, &|deck, stage, out_of_time| {

@@ -1,11 +1,7 @@
 //! The playground's layout: a title and a sentence, the theatre, and room for the workshop's panels.
 
-mod page;
-
 use web_sys::HtmlDialogElement;
 use yew::prelude::*;
-
-pub use page::PlaygroundPage;
 
 use crate::browser::is_embedded;
 use crate::gallery::{EXAMPLES, Example};

@@ -1,0 +1,359 @@
+//! `window.warren`, which lets a script drive the playground. `www/warren.d.ts` has its types.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use gloo_events::EventListener;
+use js_sys::{Array, Function, Object, Reflect};
+use serde::Serialize;
+use warren::analysis::definitions::json::FromJson;
+use warren::engine::{EventKind, Queued};
+use warren::scenario::narrate::Narrator;
+use warren::scenario::{
+    Action, Entry, Happening, HappeningKind, Message, Table, Value, What, parse,
+};
+use wasm_bindgen::prelude::*;
+use web_sys::{Event, MessageEvent};
+use yew::Callback;
+
+use super::desk::Desk;
+use crate::browser::{is_embedded, window};
+use crate::picture::scene::Body;
+use crate::player::Subscription;
+
+const EVENTS_KEPT: usize = 10_000;
+/// What a parent page may call by message.
+const METHODS: [&str; 9] = [
+    "load", "publish", "act", "advance", "play", "pause", "snapshot", "events", "text",
+];
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Snapshot<'a> {
+    now_ms: u64,
+    exchanges: Vec<ExchangeState<'a>>,
+    queues: Vec<QueueState<'a>>,
+}
+
+#[derive(Serialize)]
+struct ExchangeState<'a> {
+    vhost: &'a str,
+    name: &'a str,
+    r#type: &'static str,
+}
+
+#[derive(Serialize)]
+struct QueueState<'a> {
+    vhost: &'a str,
+    name: &'a str,
+    ready: u64,
+    unacked: u64,
+    consumers: usize,
+    messages: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Happened {
+    at_ms: u64,
+    kind: &'static str,
+    text: String,
+    message: Option<u64>,
+    queue: Option<String>,
+}
+
+#[derive(Default)]
+struct Heard {
+    narrator: Narrator,
+    events: VecDeque<Happened>,
+}
+
+#[wasm_bindgen]
+pub struct Warren {
+    desk: Desk,
+    heard: Rc<RefCell<Heard>>,
+    /// Events are collected only from a script's first call, so that they cost other visitors nothing.
+    listening: RefCell<Option<Subscription<Rc<Entry>>>>,
+}
+
+#[wasm_bindgen]
+impl Warren {
+    pub fn load(&self, text: &str) -> Result<(), JsError> {
+        parse(text).map_err(|mistakes| {
+            JsError::new(
+                &mistakes
+                    .iter()
+                    .map(|it| format!("{it}\n"))
+                    .collect::<String>(),
+            )
+        })?;
+        self.listen().open(text, None);
+        // What the old scenario left unread is stale, and the new one's start is shown again.
+        self.heard.take();
+        self.desk.player.start_afresh();
+        Ok(())
+    }
+
+    pub fn publish(
+        &self,
+        exchange: String,
+        key: String,
+        body: Option<String>,
+        options: JsValue,
+    ) -> Result<(), JsError> {
+        let FromJson(options) = serde_wasm_bindgen::from_value(options)
+            .map_err(|error| JsError::new(&error.to_string()))?;
+        let mut message = Message {
+            body: body.unwrap_or_default(),
+            ..Message::default()
+        };
+        if let Value::Table(Table(options)) = Value::from(&options) {
+            message.properties = Table(
+                options
+                    .into_iter()
+                    .filter(|(_, value)| *value != Value::Void)
+                    .collect(),
+            );
+        }
+        // Through the language, which checks each option and each length.
+        self.act(
+            &Action::Publish {
+                exchange,
+                key,
+                message,
+                times: 1,
+            }
+            .to_string(),
+        )
+    }
+
+    pub fn act(&self, line: &str) -> Result<(), JsError> {
+        self.listen()
+            .player
+            .act(line)
+            .map_err(|mistake| JsError::new(&mistake))
+    }
+
+    pub fn advance(&self, ms: f64) -> Result<(), JsError> {
+        if !(0.0..=warren::scenario::limits::TIME_MS as f64).contains(&ms) {
+            return Err(JsError::new(
+                "advance takes milliseconds, from 0 to 100 years",
+            ));
+        }
+        self.listen().player.advance(ms as u64);
+        Ok(())
+    }
+
+    pub fn play(&self) {
+        self.listen().player.play();
+    }
+
+    pub fn pause(&self) {
+        self.listen().player.pause();
+    }
+
+    pub fn snapshot(&self) -> JsValue {
+        let stage = self.desk.player.stage();
+        let stage = stage.borrow();
+        let mut snapshot = Snapshot {
+            now_ms: stage.now_ms(),
+            exchanges: Vec::new(),
+            queues: Vec::new(),
+        };
+        for node in stage.scene().nodes.iter() {
+            let (vhost, name) = (&*node.id.vhost, &*node.id.name);
+            if let Body::Exchange(kind) = node.body {
+                snapshot.exchanges.push(ExchangeState {
+                    vhost,
+                    name,
+                    r#type: kind.name(),
+                });
+            } else if let Some(queue) = stage.queue_view(&node.id) {
+                let messages = queue
+                    .first_ready
+                    .iter()
+                    .map_while(|queued| queued.message.as_ref());
+                let messages = messages
+                    .map(|message| String::from_utf8_lossy(&message.body).into_owned())
+                    .collect();
+                let (ready, unacked, consumers) =
+                    (queue.ready, queue.unacked, queue.consumers.len());
+                snapshot.queues.push(QueueState {
+                    vhost,
+                    name,
+                    ready,
+                    unacked,
+                    consumers,
+                    messages,
+                });
+            }
+        }
+        serde_wasm_bindgen::to_value(&snapshot).unwrap_or_default()
+    }
+
+    pub fn events(&self) -> JsValue {
+        self.listen();
+        serde_wasm_bindgen::to_value(&std::mem::take(&mut self.heard.borrow_mut().events))
+            .unwrap_or_default()
+    }
+
+    pub fn text(&self) -> String {
+        self.desk.document()
+    }
+}
+
+impl Warren {
+    fn listen(&self) -> &Desk {
+        self.listening.borrow_mut().get_or_insert_with(|| {
+            let heard = self.heard.clone();
+            self.desk
+                .player
+                .on_event(Callback::from(move |entry: Rc<Entry>| {
+                    heard.borrow_mut().hear(&entry)
+                }))
+        });
+        &self.desk
+    }
+}
+
+impl Heard {
+    fn hear(&mut self, entry: &Entry) {
+        self.narrator.learn(entry);
+        let (kind, message, queue) = match &entry.what {
+            What::Broker(event) => about(&event.kind),
+            What::Client(Happening {
+                kind: HappeningKind::Refused { .. },
+                ..
+            }) => ("refused", None, None),
+            _ => ("other", None, None),
+        };
+        let text = self.narrator.entry(entry).unwrap_or_default();
+        self.events.push_back(Happened {
+            at_ms: entry.at_ms,
+            kind,
+            text,
+            message,
+            queue: queue.map(str::to_owned),
+        });
+        if self.events.len() > EVENTS_KEPT {
+            self.events.pop_front();
+        }
+    }
+}
+
+/// An event's kind, message and queue.
+fn about(event: &EventKind) -> (&'static str, Option<u64>, Option<&str>) {
+    fn of_copy<'a>(
+        kind: &'static str,
+        copy: &'a Queued,
+    ) -> (&'static str, Option<u64>, Option<&'a str>) {
+        (kind, Some(copy.message.0), Some(&copy.queue))
+    }
+    match event {
+        EventKind::Published { message, .. } => ("published", Some(message.id.0), None),
+        EventKind::Routed { message, .. } => ("routed", Some(message.0), None),
+        EventKind::Unroutable { message, .. } => ("unroutable", Some(message.0), None),
+        EventKind::Confirmed {
+            message, ack: true, ..
+        } => ("confirmed", Some(message.0), None),
+        EventKind::Enqueued { copy, .. } => of_copy("enqueued", copy),
+        EventKind::Delivered { copy, .. } => of_copy("delivered", copy),
+        EventKind::Acked { copy, .. } => of_copy("acked", copy),
+        EventKind::Requeued { copy, .. } => of_copy("requeued", copy),
+        EventKind::DeadLettered { message, queue, .. } => {
+            ("dead-lettered", Some(message.id.0), Some(queue))
+        }
+        EventKind::Discarded { message, queue, .. }
+        | EventKind::TurnedAway { message, queue, .. } => ("dropped", Some(message.0), Some(queue)),
+        _ => ("other", None, None),
+    }
+}
+
+/// Keeps the API on the window until it is dropped.
+pub struct Exposed {
+    _parent_calls: Option<EventListener>,
+}
+
+impl Exposed {
+    pub fn new(desk: &Desk) -> Self {
+        let api = JsValue::from(Warren {
+            desk: desk.clone(),
+            heard: Rc::default(),
+            listening: RefCell::default(),
+        });
+        Reflect::set(&window(), &"warren".into(), &api).ok();
+        // In a later task, so that a listener's calls do not land in the middle of a render.
+        gloo_timers::callback::Timeout::new(0, || {
+            Event::new("warren-ready")
+                .and_then(|ready| window().dispatch_event(&ready))
+                .ok();
+            post_to_parent(&[("warren", "ready".into())]);
+        })
+        .forget();
+        // Only a bare picture takes messages: it neither reads nor writes the visitor's saved work.
+        let listen = || {
+            EventListener::new(&window(), "message", move |event| {
+                answer(&api, event.unchecked_ref())
+            })
+        };
+        Self {
+            _parent_calls: is_embedded().then(listen),
+        }
+    }
+}
+
+impl Drop for Exposed {
+    fn drop(&mut self) {
+        Reflect::delete_property(&window(), &"warren".into()).ok();
+    }
+}
+
+fn parent() -> Option<web_sys::Window> {
+    window()
+        .parent()
+        .ok()?
+        .filter(|parent| is_embedded() && *parent != window())
+}
+
+fn answer(api: &JsValue, event: &MessageEvent) {
+    let field = |name: &str| Reflect::get(&event.data(), &name.into()).unwrap_or_default();
+    let Some(name) = field("warren").as_string() else {
+        return;
+    };
+    if parent().is_none_or(|parent| {
+        event
+            .source()
+            .is_none_or(|source| !Object::is(&source, &parent))
+    }) {
+        return;
+    }
+    let method = Reflect::get(api, &field("warren"))
+        .ok()
+        .filter(|_| METHODS.contains(&name.as_str()));
+    let outcome = match method {
+        Some(method) => method.unchecked_into::<Function>().apply(
+            api,
+            &field("args").dyn_into().unwrap_or_else(|_| Array::new()),
+        ),
+        None => Err(JsError::new("there is no such method").into()),
+    };
+    let outcome = outcome.map_or_else(
+        |error| {
+            (
+                "error",
+                Reflect::get(&error, &"message".into()).unwrap_or(error),
+            )
+        },
+        |result| ("result", result),
+    );
+    post_to_parent(&[("warren", field("warren")), ("id", field("id")), outcome]);
+}
+
+fn post_to_parent(fields: &[(&str, JsValue)]) {
+    let message = Object::new();
+    for (name, value) in fields {
+        Reflect::set(&message, &(*name).into(), value).ok();
+    }
+    parent().and_then(|parent| parent.post_message(&message, "*").ok());
+}
