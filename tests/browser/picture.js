@@ -15,7 +15,7 @@ export const node = (page, name) => page.locator(`[data-node="${name}"]`);
  * @param {string} name
  * @param {string} state
  */
-export const shows = (page, name, state) => page.locator(`[data-node="${name}"][aria-label*=", ${state}"]`).waitFor();
+export const shows = (page, name, state) => node(page, name).and(page.getByRole("button", { name: `, ${state}` })).waitFor();
 
 /**
  * @param {Page} page

@@ -117,7 +117,9 @@ impl Client {
             spec: producer.spec.clone(),
             channel: number(producer.channel),
             active: producer.active,
-            sent: producer.sent,
+            sent: record
+                .history(&producer.spec.name)
+                .map_or(0, |history| history.sent),
         });
         ClientView {
             name: self.name.clone(),

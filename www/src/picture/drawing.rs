@@ -105,17 +105,19 @@ impl Drawing {
             line.curve_to(start.shifted(0.0, sag), end.shifted(0.0, arrive), end, 24);
             return Some(line);
         }
-        // Dots pass behind nodes: through the middle of an exchange, and just inside anything else.
-        let inside = |place: &Place, rect: Rect, port: Point| match place {
-            Place::Node(NodeId {
-                kind: Kind::Exchange,
-                ..
-            }) => rect.center(),
-            _ => port.toward(rect.center(), 10.0 / port.distance(rect.center())),
+        // Dots pass behind nodes. One waits at the door of an exchange, and then crosses it unseen.
+        let is_exchange =
+            |place: &Place| place.node().is_some_and(|node| node.kind == Kind::Exchange);
+        let inward = |rect: Rect, port: Point, depth: f32| {
+            port.toward(rect.center(), depth / port.distance(rect.center()))
         };
-        line.points
-            .insert(0, inside(&leg.from, from, line.points[0]));
-        line.points.push(inside(&leg.to, to, line.end()));
+        let depth = if is_exchange(&leg.from) { 60.0 } else { 10.0 };
+        line.points.insert(0, inward(from, line.points[0], depth));
+        if leg.stay_ms > 0 {
+            line.shorten(15.0);
+        } else {
+            line.points.push(inward(to, line.end(), 10.0));
+        }
         Some(line)
     }
 }

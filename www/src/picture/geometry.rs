@@ -224,6 +224,18 @@ impl Line {
         self.end()
     }
 
+    pub fn shorten(&mut self, mut length: f32) {
+        while let [.., before, last] = self.points[..] {
+            self.points.pop();
+            if before.distance(last) > length {
+                return self
+                    .points
+                    .push(last.toward(before, length / before.distance(last)));
+            }
+            length -= before.distance(last);
+        }
+    }
+
     pub fn bounds(&self) -> Rect {
         let start = Rect::spanning(self.end(), self.end());
         self.points

@@ -283,11 +283,11 @@ pub struct Pile {
     pub tokens: Vec<Token>,
 }
 
-pub const PILE_WIDTH: f32 = 132.0;
+pub const PILE_WIDTH: f32 = 124.0;
 const PILE_TOKENS: usize = 5;
 
 pub fn heap_size(piles: usize) -> Point {
-    point(96.0 + PILE_WIDTH * piles.max(1) as f32, 72.0)
+    point(86.0 + PILE_WIDTH * piles.max(1) as f32, 64.0)
 }
 
 /// Cheap to clone: a change copies only the node that it touches, and the list of nodes.

@@ -142,13 +142,14 @@ impl Deck {
         self.unspent_ms -= whole_ms as f64;
         let before = stage.tally();
         self.play_for(stage, whole_ms, out_of_time);
-        if self.should_pause(before, stage.tally()) || self.halt(stage).is_some() {
+        if self.should_pause(before, stage) || self.halt(stage).is_some() {
             self.set_playing(stage, false);
         }
     }
 
-    fn should_pause(&self, before: Tally, after: Tally) -> bool {
-        (self.is_stepping && after.events != before.events)
+    fn should_pause(&self, before: Tally, stage: &Stage) -> bool {
+        let after = stage.tally();
+        (self.is_stepping && (after != before || stage.is_settled()))
             || (self.pause_on == Some(PauseOn::Drop) && after.drops != before.drops)
             || (self.pause_on == Some(PauseOn::Routing) && after.routings != before.routings)
     }

@@ -4,7 +4,7 @@ use warren::scenario::narrate;
 use yew::prelude::*;
 
 use crate::icons::{self, icon_button};
-use crate::picture::text::moment;
+
 use crate::picture::{Notice, Selection, StageHandle, Tone};
 use crate::player::PlayerHandle;
 
@@ -34,10 +34,7 @@ pub fn view(
         html! {
             <li class={message.map(|message| format!("about hue-{}", message % 6))}
                 onclick={message.map(|message| on_select.reform(move |_| Some(Selection::Message(message))))}>
-                if player.is_some() {
-                    <time>{ moment(sentence.at_ms) }</time>
-                }
-                <span>{ &sentence.text }</span>
+                <span>{ sentence.brief.as_ref().unwrap_or(&sentence.text) }</span>
             </li>
         }
     });
@@ -45,6 +42,9 @@ pub fn view(
         <div class="captions">
             <div class="notices" role="status">
                 { halt }
+                if stage.scene().is_down {
+                    <p class="note notice warn">{ "The broker is down. Its queues are shown as they were." }</p>
+                }
                 if stage.scene().omitted > 0 {
                     <p class="note notice warn">{ format!("This is too large to draw whole. It all runs, but {} nodes and lines are left out of the picture.", stage.scene().omitted) }</p>
                 }

@@ -7,7 +7,7 @@ use yew::prelude::*;
 use super::act_at;
 use crate::browser::value_of;
 use crate::picture::scene::{Body, Node};
-use crate::picture::{EdgeKind, Kind, NodeId, Probe, Stage};
+use crate::picture::{Kind, NodeId, Probe, Stage};
 use crate::player::PlayerHandle;
 
 const EXCHANGES_OFFERED: usize = 200;
@@ -49,7 +49,7 @@ impl Draft {
             scene
                 .edges
                 .iter()
-                .find(|edge| edge.id.kind == EdgeKind::Publish)
+                .find(|edge| edge.id.from.kind == Kind::Producer)
                 .map(|edge| &edge.id.to)
         };
         let first = || exchanges(stage).next().map(|node| &node.id);

@@ -2,10 +2,10 @@
 
 use yew::prelude::*;
 
-use super::{Same, path, rect, text, text_of};
+use super::{Same, path, rect, text, text_of, title};
 use crate::picture::drawing::Drawing;
 use crate::picture::geometry::{Rect, point};
-use crate::picture::layout::{EdgeKind, Route};
+use crate::picture::layout::EdgeKind;
 use crate::picture::scene::{Edge, EdgeId, Fate, LABEL_LINE, Verdict};
 use crate::picture::text::clipped;
 
@@ -73,15 +73,21 @@ fn EdgeView(props: &EdgeViewProps) -> Html {
         (props.flow > 0).then(|| format!("flowing flow-{}", props.flow)),
     );
     let is_binding = edge.id.kind == EdgeKind::Binding;
+    let legend = if edge.id.kind == EdgeKind::Alternate {
+        "alternate"
+    } else {
+        "dead letters"
+    };
     let data = route.line.path_data();
     html! {
         <g {class} data-target={is_binding.then(|| format!("e{}", props.index))} role={is_binding.then_some("button")}
-            tabindex={is_binding.then_some("0")} aria-label={is_binding.then(|| describe(edge, props.verdict.as_ref()))}>
+            tabindex={is_binding.then_some("0")}>
+            { is_binding.then(|| title(describe(edge, props.verdict.as_ref()))) }
             { is_binding.then(|| path("reach", data.clone())) }
             { path("line", data) }
             { path("arrow", route.line.arrow_data()) }
             { route.label.map(|place| label(edge, place, props.verdict.as_ref())) }
-            { legend(edge, route, props.drawing.is_upright()) }
+            { route.legend.map(|place| text("legend", place.at(0.0, 0.5).shifted(0.0, 4.5), legend)) }
         </g>
     }
 }
@@ -100,18 +106,6 @@ fn describe(edge: &Edge, verdict: Option<&Verdict>) -> String {
         ),
         600,
     )
-}
-
-/// Names a dead-letter or alternate route where it leaves its node, in the gap between two rows.
-fn legend(edge: &Edge, route: &Route, is_upright: bool) -> Option<Html> {
-    let name = match edge.id.kind {
-        EdgeKind::DeadLetter => "dead letters",
-        EdgeKind::Alternate => "alternate",
-        _ => return None,
-    };
-    let (start, next) = (route.line.points.first()?, route.line.points.get(1)?);
-    let at = start.shifted(9.0, if next.y < start.y { -8.0 } else { 16.0 });
-    (!is_upright).then(|| text("legend", at, name))
 }
 
 fn label(edge: &Edge, place: Rect, verdict: Option<&Verdict>) -> Html {

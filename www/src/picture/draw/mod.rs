@@ -58,6 +58,11 @@ fn text_of(class: &'static str, at: Point, content: Html) -> Html {
     html! { <text {class} x={number(at.x)} y={number(at.y)}>{ content }</text> }
 }
 
+/// Names the group that it is the first child of, to a screen reader and as a tooltip.
+fn title(name: String) -> Html {
+    html! { <title>{ name }</title> }
+}
+
 pub fn path(class: &'static str, d: String) -> Html {
     html! { <path {class} {d} /> }
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use warren::engine::ExchangeKind;
 use yew::prelude::*;
 
-use super::{Same, TOKEN_RADIUS, circle, path, rect, ring, row_of, text, token};
+use super::{Same, TOKEN_RADIUS, circle, path, rect, ring, row_of, text, title, token};
 use crate::picture::drawing::Drawing;
 use crate::picture::geometry::{Line, Point, Rect, point};
 use crate::picture::ids::{Kind, Mark, NodeId};
@@ -87,8 +87,9 @@ fn NodeView(props: &NodeViewProps) -> Html {
         label = format!("{label}, {}", clipped(&mark.text, 80));
     }
     html! {
-        <g {class} transform={props.place.corner().translate()} role="button" tabindex="0" aria-label={label}
+        <g {class} transform={props.place.corner().translate()} role="button" tabindex="0"
             data-node={name.clone()} data-target={format!("n{}", props.index)}>
+            { title(label) }
             { rect("halo", area.grown(6.0), 18.0) }
             { parts.into_iter().collect::<Html>() }
             { props.mark.as_ref().map(|mark| badge(mark, area)) }
@@ -261,6 +262,7 @@ fn queue(node: &Node, queue: &Queue, area: Rect, now_ms: u64) -> Vec<Html> {
     };
     let is_full = queue.limit.is_some_and(|limit| queue.ready_count >= limit);
     let ready = match queue.limit {
+        Some(limit @ 100..) => format!("{} of {}", compact(queue.ready_count), compact(limit)),
         Some(limit) => format!("{} of {} ready", compact(queue.ready_count), compact(limit)),
         None => format!("{} ready", compact(queue.ready_count)),
     };
@@ -358,7 +360,7 @@ fn client(node: &Node, client: &Client, area: Rect, props: &NodeViewProps) -> Ve
     let mode = || match client.prefetch {
         _ if client.is_auto_ack => "auto-ack".to_owned(),
         Some(prefetch) => format!("prefetch {prefetch}"),
-        None => "no limit".to_owned(),
+        None => "unlimited".to_owned(),
     };
     let mut parts = Vec::new();
     if node.id.kind == Kind::Producer {
@@ -378,15 +380,20 @@ fn client(node: &Node, client: &Client, area: Rect, props: &NodeViewProps) -> Ve
     } else {
         parts.extend([
             rect("body", area, 22.0),
-            text("name", point(16.0, 25.0), node.title()),
+            text("name", point(16.0, 23.5), node.title()),
+            rect(
+                "tray",
+                Rect::new(point(11.0, 32.5), point(area.width - 22.0, 37.0)),
+                18.5,
+            ),
             text(
                 "small",
-                point(16.0, 86.0),
+                point(16.0, 87.0),
                 client.stopped.map_or_else(mode, str::to_owned),
             ),
             text(
                 "small end count",
-                point(area.width - 16.0, 86.0),
+                point(area.width - 16.0, 87.0),
                 if client.stopped.is_some() {
                     String::new()
                 } else {
@@ -409,7 +416,7 @@ fn hand(client: &Client, area: Rect, is_flow: bool, now_ms: u64) -> Vec<Html> {
             Some(prefetch) => format!("holds {} of {prefetch}", client.held_count),
             None => format!("holds {}", compact(client.held_count)),
         };
-        return vec![text("small count", point(16.0, 55.0), held)];
+        return vec![text("small count", point(24.0, 55.5), held)];
     }
     let slots = ((area.width - 28.0) / SLOT) as usize;
     let slot = |place: usize| point(14.0 + SLOT * (place as f32 + 0.5), 51.0);

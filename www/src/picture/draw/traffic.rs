@@ -59,7 +59,11 @@ pub fn tags(flights: &[Flight], drawing: &Drawing, beat_ms: u64, is_still: bool)
     let mut tags = Vec::new();
     for (flight, tag, at) in tagged.take(MOST_TAGS) {
         let pill = Rect::around(
-            at.shifted(0.0, -58.0),
+            if drawing.is_upright() {
+                at.shifted(0.0, -36.0)
+            } else {
+                at.shifted(0.0, -54.0)
+            },
             point(mono_ems(tag) * 14.0 + 20.0, 27.0),
         );
         if shown.iter().all(|other| !other.overlaps(pill)) {

@@ -4,11 +4,11 @@ use super::columns::sort_by_level;
 use super::detour::Detours;
 use super::{EdgeKind, GraphEdge, Plan, Route};
 use crate::picture::geometry::{Line, Point, Rect, point};
-use crate::picture::ids::Kind;
 
 /// How far a line runs straight out of a node before it may turn.
 const STUB: f32 = 18.0;
 const BEND: f32 = 14.0;
+const PORT_OFFSET: f32 = 12.0;
 
 pub(super) fn route(plan: &Plan, nodes: &[Rect]) -> Vec<Route> {
     let labels = place_labels(plan, nodes);
@@ -17,18 +17,30 @@ pub(super) fn route(plan: &Plan, nodes: &[Rect]) -> Vec<Route> {
         .iter()
         .copied()
         .chain(aprons.filter(|apron| apron.width > 0.0));
-    let mut detours = Detours::new(obstacles.collect());
+    let legend = |edge: &GraphEdge| {
+        let (start, leave) = departure(edge, nodes);
+        let is_named =
+            matches!(edge.kind, EdgeKind::DeadLetter | EdgeKind::Alternate) && !plan.graph.upright;
+        is_named.then(|| Rect::spanning(start.shifted(10.0, 0.0), leave.shifted(86.0, 0.0)))
+    };
+    let mut detours = Detours::new(
+        obstacles
+            .chain(plan.graph.edges.iter().filter_map(legend))
+            .collect(),
+    );
     let edges = plan.graph.edges.iter().zip(labels);
     edges
         .map(|(edge, label)| {
-            let goes_back = matches!(edge.kind, EdgeKind::DeadLetter | EdgeKind::Alternate)
-                || plan.graph.nodes[edge.from].kind == Kind::Consumer;
-            let line = if goes_back {
+            let line = if plan.graph.goes_around(edge) {
                 around(edge, nodes, &mut detours)
             } else {
                 onward(plan, edge, nodes, label, &mut detours)
             };
-            Route { line, label }
+            Route {
+                line,
+                label,
+                legend: legend(edge),
+            }
         })
         .collect()
 }
@@ -91,15 +103,30 @@ fn onward(
     line
 }
 
-/// Leaves and arrives by the top or bottom, where no ordinary edge does.
-fn around(edge: &GraphEdge, nodes: &[Rect], detours: &mut Detours) -> Line {
+/// A point on the top or bottom of a box, where no ordinary edge ends, and one a little way out.
+/// Top and bottom ports are not in line, so that routes into neighbouring boxes do not meet head on.
+fn port(rect: Rect, is_below: bool, offset: f32) -> (Point, Point) {
+    let (down, sign) = if is_below { (1.0, 1.0) } else { (0.0, -1.0) };
+    let port = rect.at(0.5, down).shifted(sign * offset, 0.0);
+    (port, port.shifted(0.0, sign * STUB))
+}
+
+fn departure(edge: &GraphEdge, nodes: &[Rect]) -> (Point, Point) {
     let (from, to) = (nodes[edge.from], nodes[edge.to]);
-    let port = |rect: Rect, below: bool| -> (Point, Point) {
-        let port = rect.at(0.5, if below { 1.0 } else { 0.0 });
-        (port, port.shifted(0.0, if below { STUB } else { -STUB }))
-    };
-    let (start, leave) = port(from, to.bottom() + STUB > from.y);
-    let (end, arrive) = port(to, leave.y > to.y);
+    port(
+        from,
+        to.bottom() + STUB > from.y,
+        if edge.kind == EdgeKind::Alternate {
+            -PORT_OFFSET
+        } else {
+            PORT_OFFSET
+        },
+    )
+}
+
+fn around(edge: &GraphEdge, nodes: &[Rect], detours: &mut Detours) -> Line {
+    let (start, leave) = departure(edge, nodes);
+    let (end, arrive) = port(nodes[edge.to], leave.y > nodes[edge.to].y, PORT_OFFSET);
     let mut corners = detours.find(leave, arrive, edge.to);
     corners.push(end);
     let mut line = Line::starting_at(start);

@@ -5,6 +5,7 @@
 mod columns;
 mod detour;
 mod edges;
+mod heap;
 #[cfg(test)]
 mod tests;
 
@@ -48,10 +49,20 @@ pub struct Graph {
     pub upright: bool,
 }
 
+impl Graph {
+    /// Whether the edge runs against the flow, or across it.
+    fn goes_around(&self, edge: &GraphEdge) -> bool {
+        matches!(edge.kind, EdgeKind::DeadLetter | EdgeKind::Alternate)
+            || self.nodes[edge.from].kind == Kind::Consumer
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Route {
     pub line: Line,
     pub label: Option<Rect>,
+    /// Where a dead-letter or alternate route is named.
+    pub legend: Option<Rect>,
 }
 
 /// `nodes` and `routes` follow the order of the graph's nodes and edges.
@@ -77,17 +88,19 @@ struct Spacing {
 
 const ACROSS: Spacing = Spacing {
     columns: 76.0,
-    rows: 50.0,
+    rows: 32.0,
     labels: 22.0,
     funnel: 34.0,
 };
 const UPRIGHT: Spacing = Spacing {
     columns: 44.0,
-    rows: 34.0,
+    rows: 24.0,
     labels: 6.0,
     funnel: 44.0,
 };
-const FRAME_MARGIN: f32 = 42.0;
+const FRAME_MARGIN: f32 = 40.0;
+/// What rows move apart by for each route that may pass between them, up to two.
+const LANE: f32 = 25.0;
 
 /// A graph, facing left to right, with the look-ups that each step needs.
 struct Plan {
@@ -101,7 +114,14 @@ struct Plan {
 
 impl Plan {
     fn new(mut graph: Graph) -> Self {
-        let spacing = if graph.upright { UPRIGHT } else { ACROSS };
+        let mut spacing = if graph.upright { UPRIGHT } else { ACROSS };
+        spacing.rows += LANE
+            * graph
+                .edges
+                .iter()
+                .filter(|edge| graph.goes_around(edge))
+                .take(2)
+                .count() as f32;
         if graph.upright {
             for node in &mut graph.nodes {
                 node.size = node.size.transposed();
@@ -154,7 +174,7 @@ pub fn lay_out(graph: &Graph) -> Layout {
     let mut nodes = vec![Rect::default(); graph.nodes.len()];
     let mut top = 0.0;
     for (_, members) in &vhosts {
-        top += columns::place(&plan, members, top, &mut nodes) + 3.0 * FRAME_MARGIN;
+        top += columns::place(&plan, members, top, &mut nodes) + 2.5 * FRAME_MARGIN;
     }
     for (rect, node) in nodes.iter_mut().zip(&plan.graph.nodes) {
         *rect = Rect::around(node.pin.unwrap_or(rect.center()), node.size);
@@ -193,10 +213,18 @@ pub fn lay_out(graph: &Graph) -> Layout {
         .reduce(Rect::union)
         .unwrap_or_default();
     frames.retain(|_| framed);
-    let heap_center = all
-        .at(0.5, 1.0)
-        .shifted(0.0, 40.0 + graph.heap_size.y / 2.0);
-    let heap = Rect::around(heap_center, graph.heap_size);
+    let boxes: Vec<Rect> = nodes
+        .iter()
+        .chain(frames.iter().map(|(_, frame)| frame))
+        .copied()
+        .collect();
+    let heap = heap::place(
+        graph.heap_size,
+        all,
+        &boxes,
+        &routes,
+        if graph.upright { 0.8 } else { 2.5 },
+    );
     Layout {
         nodes,
         routes,

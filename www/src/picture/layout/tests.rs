@@ -26,9 +26,11 @@ fn collisions(drawing: &Drawing) -> Vec<String> {
         .iter()
         .enumerate()
         .filter_map(|(edge, route)| Some((Some(edge), route.label?)));
+    let legends = routes.iter().flat_map(|route| &route.legend);
     let boxes: Vec<_> = nodes
         .iter()
         .chain([heap])
+        .chain(legends)
         .map(|&rect| (None, rect))
         .chain(labels)
         .collect();
@@ -37,7 +39,7 @@ fn collisions(drawing: &Drawing) -> Vec<String> {
         found.extend(
             boxes[..index]
                 .iter()
-                .filter(|(_, other)| other.overlaps(*rect))
+                .filter(|(_, other)| other.overlaps(rect.grown(-0.1)))
                 .map(|(_, other)| format!("{rect:?} on {other:?}")),
         );
         for (edge, route) in routes.iter().enumerate() {

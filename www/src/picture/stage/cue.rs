@@ -119,6 +119,8 @@ pub struct Sentence {
     pub at_ms: u64,
     pub message: Option<u64>,
     pub text: String,
+    /// For a caption, where the picture shows the reasons that `text` spells out.
+    pub brief: Option<String>,
 }
 
 /// Something to read at leisure: a refusal, a scenario's note, what a restart kept.

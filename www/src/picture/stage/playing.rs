@@ -350,6 +350,7 @@ impl Show {
                             at_ms: cue.at_ms,
                             message: Some(token.message),
                             text,
+                            brief: None,
                         })));
                         self.scene.drop_on_heap(
                             "died with client",

@@ -136,6 +136,10 @@ impl Roster {
             let id = node(Kind::Consumer, &spec.name);
             members.push((consumer.channel, Some(id.name.clone()), self.members.len()));
             let work = consumer.working.as_ref();
+            let held = view.channels.iter().flat_map(|channel| &channel.unacked);
+            let finished_but_held = held
+                .filter(|held| held.finished && *held.actor == *spec.name)
+                .count() as u64;
             self.members.push(Member {
                 id,
                 source: Some(node(Kind::Queue, &spec.queue)),
@@ -144,7 +148,7 @@ impl Roster {
                         .stopped
                         .or((!consumer.active).then_some("not consuming")),
                     is_auto_ack: spec.auto_ack,
-                    total: Some(consumer.done),
+                    total: Some(consumer.done.saturating_sub(finished_but_held)),
                     held_count: consumer.waiting as u64 + u64::from(work.is_some()),
                     prefetch: spec
                         .prefetch

@@ -11,7 +11,7 @@ impl Inspector<'_> {
         let mut parts = self.whereabouts(message);
         let journey = self.stage.journey(message);
         let steps = journey.iter().flat_map(|journey| &journey.sentences).map(|sentence| {
-            html! { <li>{ self.player.map(|_| html! { <time>{ moment(sentence.at_ms) }</time> }) }<span>{ &sentence.text }</span></li> }
+            html! { <li>{ self.player.map(|_| html! { <time>{ if sentence.at_ms > self.stage.now_ms() { "now".to_owned() } else { moment(sentence.at_ms) } }</time> }) }<span>{ &sentence.text }</span></li> }
         });
         parts.push(section("Journey", "journey", steps.collect()));
         match journey {

@@ -98,6 +98,7 @@ impl<'a> Script<'a> {
                 at_ms,
                 message,
                 text,
+                brief: None,
             })
         });
     }
@@ -134,7 +135,10 @@ impl<'a> Script<'a> {
                 {
                     self.push(Some(&member.id), None, Op::Spill);
                 }
-                self.say(None, None, words);
+                // When the broker goes away, that is said once and not by each client.
+                if *cause != Parting::Lost {
+                    self.say(None, None, words);
+                }
             }
             HappeningKind::Sent { .. }
                 if self

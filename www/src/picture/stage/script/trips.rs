@@ -1,5 +1,7 @@
 //! Gathers the events of one message's routing into one flight.
 
+use std::rc::Rc;
+
 use warren::engine::{BindingVerdict, MessageView};
 
 use super::Script;
@@ -179,6 +181,24 @@ impl Script<'_> {
             if !self.is_silent {
                 verdicts.push((id, verdict(&binding.why, &binding.routing_key, key)));
             }
+        }
+        if let Some(sentence) = self
+            .sentence
+            .as_mut()
+            .and_then(Rc::get_mut)
+            .filter(|_| !exchange.name.is_empty())
+        {
+            let names: Vec<&str> = reached.iter().map(NodeId::label).collect();
+            sentence.brief = Some(match &names[..] {
+                [] => format!("No binding of {} matches it.", exchange.name),
+                [only] => format!("{} routes it to {only}.", exchange.name),
+                [others @ .., last] if others.len() < 4 => format!(
+                    "{} routes it to {} and {last}.",
+                    exchange.name,
+                    others.join(", ")
+                ),
+                _ => format!("{} routes it to {} places.", exchange.name, names.len()),
+            });
         }
         self.stop_at(message, exchange, verdicts);
     }
