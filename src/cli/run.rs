@@ -14,8 +14,8 @@ use crate::engine::EventKind;
 use crate::scenario::narrate::{self, Narrator, printable};
 use crate::scenario::remote::{self, Ending, Target};
 use crate::scenario::{
-    self, Entry, Happening, HappeningKind, Options, Outcome, Scenario, Simulation, Surprise, What,
-    limits,
+    self, Entry, Happening, HappeningKind, Options, Outcome, Parting, Scenario, Simulation,
+    Surprise, What, limits,
 };
 
 #[derive(clap::Args)]
@@ -301,7 +301,10 @@ impl Story {
                         | EventKind::ChannelClosed { .. }
                 )
             }
-            What::Client(Happening { kind, .. }) => match kind {
+            What::Client(Happening { kind, client, .. }) => match kind {
+                Disconnected {
+                    cause: Parting::Lost,
+                } => **client != *scenario::YOU,
                 Connected | Declared { .. } | WorkFinished { .. } => false,
                 Sent { .. }
                 | Got { .. }

@@ -5,5 +5,6 @@ mod classroom;
 mod command;
 mod patterns;
 mod programs;
+mod run;
 mod scenarios;
 mod simulation;

@@ -35,6 +35,7 @@ fn assert_all_pass(scenarios: Vec<(String, String)>, options: Options) {
     let mut faults = Vec::new();
     for (name, text) in scenarios {
         let scenario = parse(&text).unwrap_or_else(|mistakes| panic!("{name}:{}", mistakes[0]));
+
         let mut simulation = Simulation::new(&scenario, options);
         faults.extend(
             simulation

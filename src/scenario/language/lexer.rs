@@ -67,7 +67,18 @@ pub(super) fn table(items: &[Item]) -> Parsed<Table> {
         if !seen.insert(name) {
             return Err(given_twice(name, &item.span));
         }
-        table.0.push((short(name, &item.span)?, item.value()?));
+        let names_something = [
+            "dead-letter-exchange",
+            "dead-letter-routing-key",
+            "alternate-exchange",
+        ]
+        .contains(&name.trim_start_matches("x-"));
+        let value = match item.term.text() {
+            // A key such as `2s` or `404` is no number.
+            Some(text) if names_something => Value::Text(text.to_owned()),
+            _ => item.value()?,
+        };
+        table.0.push((short(name, &item.span)?, value));
     }
     Ok(table)
 }

@@ -1,5 +1,7 @@
 //! One sentence for each kind of broker event.
 
+use std::collections::BTreeMap;
+
 use super::{Narrator, binding, counted, does, exchange, hold, whose};
 use crate::engine::*;
 use crate::scenario::language::{Table, duration_text, quote};
@@ -395,41 +397,51 @@ impl Narrator {
 
 fn routed(message: &str, name: &str, key: &str, bindings: &[BindingVerdict]) -> String {
     const LISTED: usize = 4;
-    let list = |matched: bool| {
-        let all: Vec<_> = bindings
-            .iter()
-            .filter(|verdict| verdict.why.matched() == matched)
-            .collect();
-        let listed = all
-            .iter()
-            .take(LISTED)
-            .map(|verdict| format!("{} ({})", verdict.destination, binding(verdict, key)));
-        let more = (all.len() > LISTED).then(|| format!("{} more", all.len() - LISTED));
-        listed.chain(more).collect::<Vec<_>>().join(" and ")
-    };
-    if name.is_empty() {
-        let queues: Vec<&str> = bindings
-            .iter()
-            .filter(|it| it.why.matched())
-            .map(|it| &*it.destination)
-            .collect();
-        return match queues.as_slice() {
-            [] => format!(
-                "The default exchange finds no queue named {} for {message}.",
-                quote(key)
-            ),
-            _ => format!(
-                "The default exchange routes {message} by name to {}.",
-                queues.join(" and ")
-            ),
-        };
+    // One reason for each destination: a binding that matched makes its others irrelevant.
+    let mut reasons: BTreeMap<&str, (bool, Vec<&BindingVerdict>)> = BTreeMap::new();
+    for verdict in bindings {
+        let (matched, verdicts) = reasons.entry(&verdict.destination).or_default();
+        match (*matched, verdict.why.matched()) {
+            (true, _) => {}
+            (false, true) => (*matched, *verdicts) = (true, vec![verdict]),
+            (false, false) => verdicts.push(verdict),
+        }
     }
-    match (list(true).as_str(), list(false).as_str()) {
-        ("", "") => format!("{name} has no binding for {message}."),
-        ("", missed) => format!("{name} routes {message} nowhere: not by its binding to {missed}."),
-        (matched, "") => format!("{name} routes {message} to {matched}."),
-        (matched, missed) => {
-            format!("{name} routes {message} to {matched}, but not by its binding to {missed}.")
+    let list = |wanted: bool, conjunction: &str| {
+        let all: Vec<_> = reasons
+            .iter()
+            .filter(|(_, (matched, _))| *matched == wanted)
+            .collect();
+        let listed = all.iter().take(LISTED).map(|(destination, (_, verdicts))| {
+            let why: Vec<String> = verdicts
+                .iter()
+                .take(LISTED)
+                .map(|verdict| binding(verdict, key))
+                .collect();
+            if name.is_empty() {
+                destination.to_string()
+            } else {
+                format!("{destination} ({})", why.join("; "))
+            }
+        });
+        let more = (all.len() > LISTED).then(|| format!("{} more", all.len() - LISTED));
+        listed.chain(more).collect::<Vec<_>>().join(conjunction)
+    };
+    match (
+        name,
+        list(true, " and ").as_str(),
+        list(false, " or ").as_str(),
+    ) {
+        ("", "", _) => format!(
+            "The default exchange finds no queue named {} for {message}.",
+            quote(key)
+        ),
+        ("", matched, _) => format!("The default exchange routes {message} by name to {matched}."),
+        (_, "", "") => format!("{name} has no binding for {message}."),
+        (_, "", missed) => format!("{name} does not route {message} to {missed}."),
+        (_, matched, "") => format!("{name} routes {message} to {matched}."),
+        (_, matched, missed) => {
+            format!("{name} routes {message} to {matched}, but not to {missed}.")
         }
     }
 }

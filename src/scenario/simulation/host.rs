@@ -12,7 +12,7 @@ use crate::store::{DiskRequest, Limits, SimDisk};
 /// The wall clock at a scenario's start: 2026-01-01, so that `x-death` looks as it would.
 const EPOCH_MS: Millis = 1_767_225_600_000;
 
-pub(super) fn clock(now: Millis) -> Now {
+fn clock(now: Millis) -> Now {
     Now {
         monotonic: now,
         wall: EPOCH_MS + now,
@@ -122,7 +122,7 @@ impl Host {
     }
 
     /// Does all disk work at once, however slow the disk. False if there was none.
-    pub fn hurry_disk(&mut self, now: Millis) -> bool {
+    fn hurry_disk(&mut self, now: Millis) -> bool {
         let mut worked = false;
         loop {
             self.syncs.iter_mut().for_each(|(due, _)| *due = now);
@@ -192,6 +192,53 @@ impl Host {
         let bytes = broker.output(id).to_vec();
         broker.consume_output(clock(now), id, bytes.len());
         Some((link, bytes, broker.is_finished(id)))
+    }
+
+    /// Gets every ready message of a queue, and whether it is redelivered. Meant for a clone.
+    pub fn drain(
+        mut self,
+        now: Millis,
+        vhost: &str,
+        queue: &str,
+    ) -> Result<Vec<(MessageView, bool)>, Refusal> {
+        let (mut messages, mut unfinished, mut done) = (Vec::new(), None, None);
+        while let Some(broker) = &mut self.broker {
+            let actor = broker.engine().operator(vhost)?;
+            let start = |engine: &mut Engine| {
+                engine.start_fetch(&actor, queue, usize::MAX, usize::MAX, FetchMode::Ack)
+            };
+            let mut fetch = unfinished
+                .take()
+                .unwrap_or_else(|| broker.administer(clock(now), start));
+            // In one turn, or a small window would drop what was read before it is used.
+            let outcome = broker.administer(clock(now), |engine| {
+                done.take()
+                    .into_iter()
+                    .for_each(|done| engine.handle_disk(done));
+                engine.get_as(&mut fetch)
+            });
+            match outcome {
+                Ok(fetched) if fetched.is_empty() => break,
+                Ok(fetched) => {
+                    messages.extend(fetched.into_iter().map(|it| (it.message, it.redelivered)))
+                }
+                Err(Stop::Refused(refusal)) => return Err(refusal),
+                Err(Stop::NotYet) => {
+                    unfinished = Some(fetch);
+                    let sync = || self.syncs.pop_front().map(|(_, sync)| sync);
+                    let request = self
+                        .late_reads
+                        .pop_front()
+                        .or_else(sync)
+                        .or_else(|| broker.poll_disk());
+                    done = request.map(|request| self.disk.perform(request));
+                    if done.is_none() && !self.fire_timer(now) {
+                        break;
+                    }
+                }
+            }
+        }
+        Ok(messages)
     }
 
     /// Does a statement that is an administrator's, and nothing for any other.

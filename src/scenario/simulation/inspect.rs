@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use super::host::{Host, clock};
-use crate::engine::{Engine, FetchMode, MessageView, Millis, QueueView, QueuedView, Refusal, Stop};
+use super::host::Host;
+use crate::engine::{Engine, MessageView, Millis, QueueView, QueuedView};
 use crate::scenario::clients::Clients;
 use crate::scenario::entry::Seen;
 use crate::scenario::judge::{Found, Inspector, no_queue};
@@ -26,33 +26,6 @@ impl<'a> Look<'a> {
             now,
             messages_seen: 0,
         }
-    }
-
-    /// For messages that are large or only on disk: gets them all from a copy of the broker.
-    fn drain_a_copy(&self, vhost: &str, queue: &str) -> Result<Vec<(MessageView, bool)>, Refusal> {
-        let (mut host, now) = (self.host.clone(), clock(self.now));
-        let (mut messages, mut unfinished) = (Vec::new(), None);
-        while let Some(broker) = &mut host.broker {
-            let actor = broker.engine().operator(vhost)?;
-            let start = |engine: &mut Engine| {
-                engine.start_fetch(&actor, queue, usize::MAX, usize::MAX, FetchMode::Ack)
-            };
-            let mut fetch = unfinished
-                .take()
-                .unwrap_or_else(|| broker.administer(now, start));
-            match broker.administer(now, |engine| engine.get_as(&mut fetch)) {
-                Ok(fetched) if fetched.is_empty() => break,
-                Ok(fetched) => {
-                    messages.extend(fetched.into_iter().map(|it| (it.message, it.redelivered)))
-                }
-                Err(Stop::Refused(refusal)) => return Err(refusal),
-                Err(Stop::NotYet) if host.hurry_disk(self.now) || host.fire_timer(self.now) => {
-                    unfinished = Some(fetch)
-                }
-                Err(Stop::NotYet) => break,
-            }
-        }
-        Ok(messages)
     }
 
     fn engine(&self) -> Result<&Engine, Found> {
@@ -101,8 +74,11 @@ impl Inspector for Look<'_> {
         };
         let mut messages: Vec<_> = view.first_ready.into_iter().map_while(whole).collect();
         if messages.len() < ready {
+            // Some are large, or only on disk.
             messages = self
-                .drain_a_copy(vhost, &view.spec.name)
+                .host
+                .clone()
+                .drain(self.now, vhost, &view.spec.name)
                 .map_err(|refusal| refusal.to_string())?;
         }
         let seen = |(it, redelivered): (MessageView, bool)| {
