@@ -188,6 +188,13 @@ impl PlayerHandle {
         });
     }
 
+    /// Finishes what a click's budget left for the next frames, without moving the clock.
+    pub fn catch_up(&self) {
+        self.control(PROGRAM_BUDGET_MS, &|deck, stage, out_of_time| {
+            deck.frame(stage, 0.0, out_of_time)
+        });
+    }
+
     pub fn set_speed(&self, speed: f64) {
         self.control(0.0, &|deck, _, _| deck.speed = speed);
     }
