@@ -8,10 +8,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, bail};
+use rustix::fs::{FallocateFlags, fallocate};
+use rustix::io::Errno;
 
-use crate::store::{Disk, FileName, Step};
+use crate::store::{Disk, FileName, Limits, Step};
 
 const MAX_OPEN_FILES: usize = 32;
+/// A segment whose first write is this large is being filled in bulk.
+const BULK_BYTES: usize = 320 << 10;
 
 /// Clones share the lock on the folder, and its open files.
 #[derive(Clone, Debug)]
@@ -132,9 +136,22 @@ impl Folder {
         }
     }
 
+    fn write(&self, name: FileName, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        let file = self.file(name, false)?;
+        if matches!(name, FileName::Segment(_)) && offset == 0 && bytes.len() >= BULK_BYTES {
+            // Syncs are quicker when the file need not grow. If there is no room, the write says so.
+            fallocate(
+                &*file,
+                FallocateFlags::empty(),
+                0,
+                Limits::server().segment_bytes.into(),
+            )
+            .ok();
+        }
+        file.write_all_at(bytes, offset)
+    }
+
     fn reserve(&self, bytes: u64) -> io::Result<()> {
-        use rustix::fs::{FallocateFlags, fallocate};
-        use rustix::io::Errno;
         // The space is taken while the length stays 0, so that a backup need not copy it.
         #[cfg(target_os = "linux")]
         let flags = FallocateFlags::KEEP_SIZE;
@@ -149,7 +166,6 @@ impl Folder {
 }
 
 pub(super) fn is_out_of_descriptors(error: &io::Error) -> bool {
-    use rustix::io::Errno;
     matches!(
         Errno::from_io_error(error),
         Some(Errno::MFILE | Errno::NFILE)
@@ -179,7 +195,7 @@ impl Disk for Folder {
                 file,
                 offset,
                 ref bytes,
-            } => self.file(file, false)?.write_all_at(bytes, offset),
+            } => self.write(file, offset, bytes),
             Step::Reserve { bytes } => self
                 .reserve(bytes)
                 .or_else(|error| self.remove(FileName::Reserve).and(Err(error))),
