@@ -27,17 +27,22 @@ pub struct Fetched {
     pub remaining: u64,
 }
 
-/// A run of gets. It holds what it has got unacked, so pass it to [`Engine::get_as`] until that
-/// gives something other than [`Stop::NotYet`].
+/// A run of gets. Pass it to [`Engine::get_as`] until that gives something other than
+/// [`Stop::NotYet`].
 #[derive(Debug)]
-pub struct Fetch {
+pub struct Fetch(ConnectionId);
+
+/// What it has got stays unacked until the end.
+#[derive(Clone, Debug)]
+pub(super) struct FetchState {
     queue: String,
     count: usize,
     body_bytes: usize,
     mode: FetchMode,
-    connection: ConnectionId,
     channel: ChannelId,
     fetched: Vec<Fetched>,
+    fetched_bytes: usize,
+    outcome: Result<(), Stop>,
 }
 
 impl Engine {
@@ -53,42 +58,60 @@ impl Engine {
         let connection = self.new_connection_id();
         let client = self.open_client(connection, &mut actor.clone(), None);
         let channel = self.open_channel(client, 1);
-        Fetch {
+        let state = FetchState {
             queue: queue.into(),
             count,
             body_bytes,
             mode,
-            connection,
             channel,
             fetched: Vec::new(),
-        }
+            fetched_bytes: 0,
+            outcome: Err(Stop::NotYet),
+        };
+        self.fetches.insert(connection, state);
+        Fetch(connection)
     }
 
     pub fn get_as(&mut self, fetch: &mut Fetch) -> Result<Vec<Fetched>, Stop> {
-        let outcome = self.fetch_rest(fetch);
-        if outcome != Err(Stop::NotYet) {
-            self.close_client(fetch.connection, None);
-        }
-        outcome.map(|()| std::mem::take(&mut fetch.fetched))
+        self.advance_fetches();
+        let finished = |_: &_, state: &mut FetchState| state.outcome != Err(Stop::NotYet);
+        let (_, state) = self
+            .fetches
+            .extract_if(fetch.0..=fetch.0, finished)
+            .next()
+            .ok_or(Stop::NotYet)?;
+        state.outcome.map(|()| state.fetched)
     }
 
-    fn fetch_rest(&mut self, fetch: &mut Fetch) -> Result<(), Stop> {
+    /// Also called as each read completes, because a large body may be trimmed away again before
+    /// the caller next asks.
+    pub(super) fn advance_fetches(&mut self) {
+        let mut fetches = std::mem::take(&mut self.fetches);
+        for (&connection, state) in &mut fetches {
+            if state.outcome == Err(Stop::NotYet) {
+                state.outcome = self.fetch_rest(state);
+                if state.outcome != Err(Stop::NotYet) {
+                    self.close_client(connection, None);
+                }
+            }
+        }
+        self.fetches = fetches;
+    }
+
+    fn fetch_rest(&mut self, fetch: &mut FetchState) -> Result<(), Stop> {
         if !self.channels.contains_key(fetch.channel) {
             return Err(
                 Refusal::new(ReplyCode::ConnectionForced, "the get was interrupted").into(),
             );
         }
-        let mut bytes: usize = fetch
-            .fetched
-            .iter()
-            .map(|fetched| fetched.message.body.len())
-            .sum();
-        while fetch.fetched.len() < fetch.count && bytes < MAX_FETCH_BYTES {
+
+        while fetch.fetched.len() < fetch.count && fetch.fetched_bytes < MAX_FETCH_BYTES {
             let Some((handed, remaining)) = self.get(fetch.channel, &fetch.queue, false)? else {
                 break;
             };
             let message = handed.message.view(fetch.body_bytes);
-            bytes += message.body.len() + message.encoded_properties.len() + size_of::<Fetched>();
+            fetch.fetched_bytes +=
+                message.body.len() + message.encoded_properties.len() + size_of::<Fetched>();
             fetch.fetched.push(Fetched {
                 message,
                 redelivered: handed.redelivered,

@@ -31,6 +31,7 @@ impl Engine {
             client_ids: Default::default(),
             channels: Default::default(),
             consumer_count: 0,
+            fetches: Default::default(),
             next_queue_serial: 0,
             next_connection: 0,
             next_consumer: 0,
@@ -160,6 +161,7 @@ impl Engine {
         // At once and not in its turn, before what was read can be trimmed away again.
         if let Some(&id) = queue.filter(|_| !self.stopping) {
             self.settle(id);
+            self.advance_fetches();
         }
     }
 

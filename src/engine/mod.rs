@@ -117,6 +117,7 @@ pub struct Engine {
     client_ids: BTreeMap<ConnectionId, ClientId>,
     channels: SlotMap<ChannelId, channels::Channel>,
     consumer_count: usize,
+    fetches: BTreeMap<ConnectionId, fetch::FetchState>,
 
     next_queue_serial: u64,
     next_connection: u64,
