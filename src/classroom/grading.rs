@@ -79,7 +79,7 @@ impl Gradebook {
                         std::mem::swap(&mut student, &mut other);
                     }
                     let reason = format!(
-                        "repeated: {} also handed in {}, which is no older and was graded instead",
+                        "repeated: only the latest hand-in of {} is graded, which is {}",
                         student.name, student.file
                     );
                     self.reject(&other.file, &reason);

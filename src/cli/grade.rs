@@ -1,13 +1,13 @@
 //! `warren grade`: judges a class's hand-ins again, and prints the table.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
 
 use super::lesson::read_lesson;
+use super::run::read_at_most;
 use crate::classroom::{Gradebook, MAX_WORK_BYTES, Mark};
 
 #[derive(clap::Args)]
@@ -27,8 +27,8 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let mut book = Gradebook::new(read_lesson(&args.assignment)?);
     for path in &args.files {
         let name = path.display().to_string();
-        match read_past_limit(path, MAX_WORK_BYTES) {
-            Ok(bytes) => book.add(&name, &bytes),
+        match read_at_most(path, MAX_WORK_BYTES, "a hand-in") {
+            Ok(text) => book.add(&name, text.as_bytes()),
             Err(error) => book.reject(&name, &error.to_string()),
         }
     }
@@ -40,15 +40,6 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         fs::write(path, book.csv()).with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(ExitCode::from(u8::from(!book.rejected().is_empty())))
-}
-
-/// Reads no more than it takes to tell that a file is longer than `limit`.
-pub fn read_past_limit(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)?
-        .take(limit as u64 + 1)
-        .read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 fn print_table(book: &Gradebook) {

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, anyhow};
 
-use super::grade::read_past_limit;
+use super::run::read_at_most;
 use crate::analysis::link;
 use crate::classroom::{Lesson, MAX_LESSON_BYTES, assignment_text, course};
 
@@ -74,14 +74,7 @@ fn read_text(source: &str) -> anyhow::Result<String> {
     if is_link(source) {
         return Ok(assignment_text(source)?);
     }
-    let bytes = read_past_limit(Path::new(source), MAX_LESSON_BYTES)
-        .with_context(|| format!("cannot read {source}"))?;
-    anyhow::ensure!(
-        bytes.len() <= MAX_LESSON_BYTES,
-        "{source}: a lesson may be up to {} MiB long",
-        MAX_LESSON_BYTES >> 20
-    );
-    let text = String::from_utf8(bytes)
-        .map_err(|_| anyhow!("{source} is not UTF-8 text; save it as UTF-8"))?;
+    let text = read_at_most(Path::new(source), MAX_LESSON_BYTES, "a lesson")
+        .with_context(|| source.to_owned())?;
     Ok(assignment_text(&text)?)
 }

@@ -84,3 +84,22 @@ pub fn download(file_name: &str, media_type: &str, text: &str) {
     };
     offer().expect_throw("a text can be made into a file");
 }
+
+/// This page's address, without its query and fragment.
+pub fn page_address() -> String {
+    let address = window().location().href().unwrap_or_default();
+    address.split(['?', '#']).next().unwrap_or_default().into()
+}
+
+/// Puts `text` on the clipboard, and tells `done` whether the browser allowed that.
+pub fn copy(text: &str, done: Callback<bool>) {
+    let written = window()
+        .is_secure_context()
+        .then(|| window().navigator().clipboard().write_text(text));
+    yew::platform::spawn_local(async move {
+        done.emit(match written {
+            Some(written) => written.await.is_ok(),
+            None => false,
+        });
+    });
+}

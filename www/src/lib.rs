@@ -2,6 +2,8 @@
 
 pub mod browser;
 
+pub mod classroom;
+
 pub mod explain;
 
 pub mod gallery;

@@ -3,6 +3,7 @@
 use yew::prelude::*;
 
 use crate::browser::{document, is_dark, is_embedded, storage, use_fragment};
+use crate::classroom::Classroom;
 use crate::icons::{self, icon_button};
 
 const THEME_KEY: &str = "warren.theme.v1";
@@ -36,7 +37,7 @@ pub fn Shell() -> Html {
     let view = match route {
         Route::Playground => html! { <crate::workshop::PlaygroundPage /> },
 
-        Route::Classroom => html! { <h1>{ "Classroom" }</h1> },
+        Route::Classroom => html! { <Classroom /> },
 
         Route::Live => html! { <h1>{ "Live" }</h1> },
     };

@@ -59,6 +59,11 @@ fn the_course_has_its_promised_shape() {
     assert_eq!(ids.len(), count(course()));
     let kinds: BTreeSet<_> = course_exercises().map(|it| it.task.label()).collect();
     assert_eq!(kinds.len(), 7);
+    let answers = |label| course_exercises().filter(|it| it.solution == label).count();
+    assert!(
+        answers("Myth") <= 2 * answers("Fact"),
+        "guessing must not pay"
+    );
 }
 
 #[test]

@@ -169,7 +169,7 @@ fn bad_files_are_named_and_the_rest_are_graded() {
             &HAND_IN.replace("\"version\":1", "\"version\":9"),
             "a hand-in of format version 9",
         ),
-        ("huge", &" ".repeat(17 << 20), "too large"),
+        ("huge", &" ".repeat(17 << 20), "a hand-in may be 16 MiB"),
     ];
     files
         .iter()

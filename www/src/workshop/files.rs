@@ -8,7 +8,7 @@ use web_sys::File;
 
 use super::count;
 use super::desk::{Desk, Drawer};
-use crate::browser::{download, window};
+use crate::browser::{self, download, page_address};
 use crate::picture::Tone;
 
 /// Reads a scenario or a definitions file, whatever its name, and opens it as new work.
@@ -148,23 +148,17 @@ pub fn link(desk: &Desk) -> Result<String, String> {
         return Err("The text is JSON, which may hold passwords. Open it as a file, and share the scenario that it becomes.".into());
     }
     let packed = link::encode(&document).map_err(|error| error.to_string())?;
-    let address = window().location().href().unwrap_or_default();
-    Ok(format!(
-        "{}#s={packed}",
-        address.split(['?', '#']).next().unwrap_or_default()
-    ))
+    Ok(format!("{}#s={packed}", page_address()))
 }
 
 /// Puts `text` on the clipboard, where the browser allows that, and then says so.
 pub fn copy(desk: &Desk, text: &str, done: &'static str) {
     let desk = desk.clone();
-    let written = window()
-        .is_secure_context()
-        .then(|| window().navigator().clipboard().write_text(text));
-    yew::platform::spawn_local(async move {
-        match written {
-            Some(written) if wasm_bindgen_futures::JsFuture::from(written.clone()).await.is_ok() => desk.tell(Tone::Good, done, Vec::new()),
-            _ => desk.tell(Tone::Info, "The browser does not let this page copy. Select the text under Share, and copy it yourself.", Vec::new()),
-        }
-    });
+    let done = move |is_copied| {
+        match is_copied {
+        true => desk.tell(Tone::Good, done, Vec::new()),
+        false => desk.tell(Tone::Info, "The browser does not let this page copy. Select the text under Share, and copy it yourself.", Vec::new()),
+    }
+    };
+    browser::copy(text, done.into());
 }
