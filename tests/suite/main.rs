@@ -5,6 +5,8 @@ mod classroom;
 mod command;
 mod patterns;
 mod programs;
+mod routing;
 mod run;
 mod scenarios;
 mod simulation;
+mod wire;
