@@ -17,6 +17,8 @@ export interface Warren {
   events(): WarrenEvent[];
   /** The scenario with everything done since it was loaded. Loading it replays all of that. */
   text(): string;
+  /** Runs a scenario to its end, unseen, and gives every event and frame as `warren run --trace` prints them. */
+  trace(text: string): string;
 }
 
 export interface PublishOptions {

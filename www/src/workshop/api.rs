@@ -11,7 +11,8 @@ use warren::analysis::definitions::json::FromJson;
 use warren::engine::{EventKind, Queued};
 use warren::scenario::narrate::Narrator;
 use warren::scenario::{
-    Action, Entry, Happening, HappeningKind, Message, Table, Value, What, parse,
+    Action, Entry, Happening, HappeningKind, Message, Options, Progress, Scenario, Simulation,
+    Table, Value, What, parse,
 };
 use wasm_bindgen::prelude::*;
 use web_sys::{Event, MessageEvent};
@@ -24,8 +25,8 @@ use crate::player::Subscription;
 
 const EVENTS_KEPT: usize = 10_000;
 /// What a parent page may call by message.
-const METHODS: [&str; 9] = [
-    "load", "publish", "act", "advance", "play", "pause", "snapshot", "events", "text",
+const METHODS: [&str; 10] = [
+    "load", "publish", "act", "advance", "play", "pause", "snapshot", "events", "text", "trace",
 ];
 
 #[derive(Serialize)]
@@ -80,14 +81,7 @@ pub struct Warren {
 #[wasm_bindgen]
 impl Warren {
     pub fn load(&self, text: &str) -> Result<(), JsError> {
-        parse(text).map_err(|mistakes| {
-            JsError::new(
-                &mistakes
-                    .iter()
-                    .map(|it| format!("{it}\n"))
-                    .collect::<String>(),
-            )
-        })?;
+        parsed(text)?;
         self.listen().open(text, None);
         // What the old scenario left unread is stale, and the new one's start is shown again.
         self.heard.take();
@@ -201,6 +195,48 @@ impl Warren {
     pub fn text(&self) -> String {
         self.desk.document()
     }
+
+    pub fn trace(&self, text: &str) -> Result<String, JsError> {
+        const MOST_BYTES: usize = 8 << 20;
+        let mut simulation = Simulation::new(
+            &parsed(text)?,
+            Options {
+                frames: true,
+                ..Options::default()
+            },
+        );
+        let (mut narrator, mut trace) = (Narrator::default(), String::new());
+        // In slices, as the tab stands still meanwhile and must be able to give up.
+        for _ in 0..100 {
+            let progress = simulation.run_to_end(5000);
+            trace.extend(
+                simulation
+                    .take_entries()
+                    .iter()
+                    .map(|entry| narrator.trace(entry) + "\n"),
+            );
+            match progress {
+                Progress::Reached => return Ok(trace),
+                Progress::Halted(halt) => return Err(halt.into()),
+                Progress::OutOfBudget if trace.len() > MOST_BYTES => break,
+                Progress::OutOfBudget => {}
+            }
+        }
+        Err(JsError::new(
+            "this scenario is too long to trace in a page: use warren run --trace",
+        ))
+    }
+}
+
+fn parsed(text: &str) -> Result<Scenario, JsError> {
+    parse(text).map_err(|mistakes| {
+        JsError::new(
+            &mistakes
+                .iter()
+                .map(|it| format!("{it}\n"))
+                .collect::<String>(),
+        )
+    })
 }
 
 impl Warren {
