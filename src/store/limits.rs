@@ -29,11 +29,11 @@ const MIB: usize = 1 << 20;
 impl Limits {
     pub fn server() -> Self {
         Self {
-            window_bytes: 8 * MIB,
+            window_bytes: 6 * MIB,
             read_bytes: 512 * KIB,
             min_page_entries: 32,
             max_page_entries: 2048,
-            unwritten_bytes: 2 * MIB,
+            unwritten_bytes: 3 * MIB / 2,
             segment_bytes: 8 << 20,
             checkpoint_bytes: 32 << 20,
             spare_segments: 6,

@@ -11,7 +11,7 @@ use super::{Store, StoreError};
 
 /// Neighbours this close are fetched by one read.
 const MAX_GAP: u32 = 256;
-const MAX_READS_IN_FLIGHT: usize = 8;
+const MAX_READS_IN_FLIGHT: usize = 32;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Reads {

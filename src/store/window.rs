@@ -13,6 +13,9 @@ use super::list::{Amount, ENTRY_BYTES, Entry, List, ListId, Page};
 use super::lists::open_mut;
 use super::log::Logs;
 
+/// With thousands of readers, reading less costs more than reading some of it twice.
+const MIN_READ_BYTES: usize = 4 << 10;
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Window {
     /// The sum of the lists' weights.
@@ -35,7 +38,9 @@ impl Window {
     /// Small enough that what every reader fetches is still in memory when it gets there.
     pub fn read_bytes(&self, limits: &Limits) -> usize {
         let readers = self.active.max(self.active_before).max(1);
-        (limits.window_bytes / 8 / readers).clamp(1, limits.read_bytes)
+        (limits.window_bytes / 8 / readers)
+            .max(MIN_READ_BYTES)
+            .min(limits.read_bytes)
     }
 }
 
@@ -96,8 +101,9 @@ impl Store {
                 let kept = drop_payloads(list, &mut self.logs, share / 2, &mut spilled);
                 let kept = kept.max(page_entries / 2);
                 seal_pages(list, &mut self.logs, kept, page_entries, &mut spilled);
-                if list.entries.capacity() > 4 * list.entries.len() {
-                    list.entries.shrink_to(2 * list.entries.len());
+                let needed = list.entries.len() + list.taken + page_entries;
+                if list.entries.capacity() > needed + needed / 2 {
+                    list.entries.shrink_to(needed);
                 }
                 self.window.used = self.window.used - weight + list.weight();
             }
