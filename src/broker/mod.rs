@@ -16,7 +16,8 @@ use foldhash::HashMap;
 
 pub use crate::engine::Config;
 use crate::engine::{
-    ConnectionId, Draft, Engine, Event, Flood, Millis, Now, Peer, Refusal, Timers, Watch,
+    ConnectionId, Draft, DroppedDeadLetters, Engine, Event, Flood, Millis, Now, Peer, Refusal,
+    Timers, Watch,
 };
 use crate::store::{Disk, DiskCompletion, DiskRequest, StoreError};
 use crate::wire::{Method, ReplyCode};
@@ -102,6 +103,11 @@ impl Broker {
     /// What a log should say about connections. None are kept until this is first called.
     pub fn take_notes(&mut self) -> Vec<ConnectionNote> {
         self.shared.notes.replace(Vec::new()).unwrap_or_default()
+    }
+
+    /// What has been dropped since this last gave something.
+    pub fn take_dropped_dead_letters(&mut self) -> Option<DroppedDeadLetters> {
+        self.shared.engine.take_dropped_dead_letters()
     }
 
     pub fn connect(&mut self, now: Now, peer: Peer) -> ConnectionId {

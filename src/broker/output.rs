@@ -169,6 +169,7 @@ impl Outputs {
                         output.write_notice(notice);
                     }
                 }
+                Notice::Hold { connection, until } => self.hold(*connection, *until),
                 Notice::ChannelClosed { channel, refusal } => {
                     self.closures
                         .push((channel.connection, Some(channel.number), refusal.clone()))

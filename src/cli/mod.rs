@@ -3,6 +3,7 @@
 mod amqp_url;
 mod bench;
 mod check;
+mod data;
 mod equiv;
 mod grade;
 mod lesson;
@@ -27,6 +28,9 @@ enum Command {
     Run(run::Args),
     /// Run the broker
     Serve(serve::Args),
+    /// Check or repair a data folder
+    #[command(subcommand)]
+    Data(data::Command),
     Bench(bench::Args),
     /// Find mistakes in scenarios and definitions files without running them (exit 1 if there are any)
     Check(check::Args),
@@ -45,6 +49,7 @@ pub fn main() -> ExitCode {
     let outcome: anyhow::Result<ExitCode> = match Cli::parse().command {
         Some(Command::Serve(args)) => serve::run(args),
         Some(Command::Run(args)) => run::run(&args),
+        Some(Command::Data(command)) => data::run(&command),
         Some(Command::Bench(args)) => bench::run(args),
         Some(Command::Check(args)) => Ok(check::run(&args)),
         Some(Command::Match(args)) => Ok(r#match::run(&args)),

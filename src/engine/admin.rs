@@ -66,6 +66,10 @@ impl Engine {
         let (queues, exchanges) = self.contents_of(id);
         for queue in queues {
             self.remove_queue(queue, DeleteCause::VhostDeleted);
+        }
+        // Also those deleted earlier, whose dead letters now have nowhere to go.
+        let remains = self.queues.iter().filter(|(_, queue)| queue.vhost == id);
+        for queue in remains.map(|(queue, _)| queue).collect::<Vec<_>>() {
             self.free_queue(queue);
         }
         self.remove_exchanges(exchanges, DeleteCause::VhostDeleted);

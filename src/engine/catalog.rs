@@ -1,12 +1,12 @@
 //! Durable definitions, as they stand in the store's catalog. A key is a kind and the names that
 //! identify the thing; a value is an AMQP table, so a later version can add a field.
 
-use super::Engine;
 use super::ids::MessageId;
-use super::queue::split_list_key;
+use super::queue::{Queue, split_list_key};
 use super::spec::*;
 use super::timers::Calendar;
 use super::users::Permission;
+use super::{Engine, QueueId};
 use crate::store::{FileName, StoreError};
 use crate::wire::{RawTable, Table, Value};
 
@@ -25,6 +25,8 @@ pub(super) enum Stored<'a> {
     Exchange(&'a ExchangeSpec),
     Queue(&'a QueueSpec, u64),
     Binding(&'a BindingSpec),
+    /// A deleted queue that has dead letters left to send.
+    Remains(&'a Queue),
 }
 
 /// Ids below `reserved` may be in the log, so a restart begins there.
@@ -147,10 +149,33 @@ impl Stored<'_> {
                     ("arguments", table(&binding.arguments)),
                 ],
             ),
+            Self::Remains(queue) => {
+                let settings = &queue.settings;
+                let arguments = [
+                    ("x-dead-letter-exchange", &settings.dead_letter_exchange),
+                    (
+                        "x-dead-letter-routing-key",
+                        &settings.dead_letter_routing_key,
+                    ),
+                ];
+                let arguments = arguments
+                    .into_iter()
+                    .filter_map(|(name, value)| Some((name, text(value.as_ref()?))));
+                (
+                    8,
+                    1,
+                    vec![
+                        ("serial", (queue.serial as i64).into()),
+                        ("vhost", text(&queue.spec.vhost)),
+                        ("name", text(&queue.name)),
+                        ("arguments", table(&arguments.collect())),
+                    ],
+                )
+            }
         }
     }
 
-    fn key_and_value(self) -> (Vec<u8>, Vec<u8>) {
+    pub fn key_and_value(self) -> (Vec<u8>, Vec<u8>) {
         let (kind, identifying, mut fields) = self.describe();
         let value = Table::from_iter(fields.split_off(identifying)).to_bytes();
         (
@@ -160,10 +185,19 @@ impl Stored<'_> {
     }
 }
 
-struct Fields(Table);
+pub(super) struct Fields(Table);
+
+/// A record's kind and fields.
+pub(super) fn read_record(key: &[u8], value: &[u8]) -> Option<(u8, Fields)> {
+    let (&kind, key) = key.split_first()?;
+    Some((
+        kind,
+        Fields(RawTable::parse(&[key, value].concat()).ok()?.to_table()),
+    ))
+}
 
 impl Fields {
-    fn text(&self, name: &str) -> Option<String> {
+    pub fn text(&self, name: &str) -> Option<String> {
         self.0.get(name)?.as_str().map(String::from)
     }
 
@@ -177,7 +211,7 @@ impl Fields {
             .collect()
     }
 
-    fn number(&self, name: &str) -> Option<i64> {
+    pub fn number(&self, name: &str) -> Option<i64> {
         self.0.get(name)?.as_integer()
     }
 
@@ -212,6 +246,19 @@ impl Engine {
         if self.store.undefine(&stored.key_and_value().0) {
             self.await_sync();
         }
+    }
+
+    pub(super) fn save_remains(&mut self, id: QueueId) {
+        let queue = &self.queues[id];
+        if queue.spec.durable && (!queue.dying.is_empty() || queue.refused_lane.is_some()) {
+            let (key, value) = Stored::Remains(queue).key_and_value();
+            self.store.define(&key, &value);
+        }
+    }
+
+    pub(super) fn forget_remains(&mut self, queue: &Queue) {
+        self.store
+            .undefine(&Stored::Remains(queue).key_and_value().0);
     }
 
     /// Makes the reply to the current operation wait for a sync of all that it has changed.
@@ -250,14 +297,7 @@ impl Engine {
     pub(super) fn restore(&mut self) -> Result<bool, StoreError> {
         let records = self.store.definitions_snapshot();
         for (key, value) in &records {
-            let parse = || {
-                let (&kind, key) = key.split_first()?;
-                Some((
-                    kind,
-                    Fields(RawTable::parse(&[key, value].concat()).ok()?.to_table()),
-                ))
-            };
-            parse()
+            read_record(key, value)
                 .and_then(|(kind, fields)| self.restore_one(kind, &fields))
                 .ok_or_else(|| {
                     let problem = "a definition cannot be read".into();
@@ -329,7 +369,7 @@ impl Engine {
                     default_queue_type,
                 });
             }
-            (3..=7, Err(_)) => {}
+            (3..=8, Err(_)) => {}
             (3, Ok(actor)) => {
                 let [user, configure, write, read] =
                     ["user", "configure", "write", "read"].map(|name| fields.text(name));
@@ -405,6 +445,23 @@ impl Engine {
                 if self.bind(&actor, binding.clone()).is_err() {
                     self.forget(Stored::Binding(&binding));
                 }
+            }
+            (8, Ok(actor)) => {
+                let (serial, arguments) =
+                    (fields.number("serial")? as u64, fields.table("arguments")?);
+                let spec = QueueSpec {
+                    vhost,
+                    name,
+                    durable: true,
+                    arguments,
+                    ..QueueSpec::default()
+                };
+                let mut queue = Queue::new(actor.vhost, spec, serial, None, self.now.monotonic);
+                queue.deleted = true;
+                let id = self.queues.insert(queue);
+                self.queue_serials.insert(serial, id);
+                self.next_queue_serial = self.next_queue_serial.max(serial + 1);
+                self.schedule(id);
             }
             _ => return None,
         }

@@ -1,5 +1,7 @@
 //! What becomes of a message that dies.
 
+use std::fmt;
+
 use super::death_record::{self, DeathRecord};
 use super::enqueue::Arrival;
 use super::event::{Death, Discard, EventKind};
@@ -13,6 +15,31 @@ use super::view::MessageView;
 use super::{Engine, QueueId};
 use crate::store::Address;
 
+/// A line for the log, on dead letters that had a dead-letter exchange and reached no queue.
+#[derive(Clone, Debug)]
+pub struct DroppedDeadLetters {
+    count: u64,
+    /// Of the first of them.
+    vhost: Name,
+    queue: Name,
+    why: &'static str,
+}
+
+impl fmt::Display for DroppedDeadLetters {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            count,
+            vhost,
+            queue,
+            why,
+        } = self;
+        write!(
+            f,
+            "dead letters dropped: {count}, the first from queue {queue:?} in vhost {vhost:?}: {why}"
+        )
+    }
+}
+
 impl Engine {
     /// Ends a taken message's stay in its queue, now or once its body has been read back.
     pub(super) fn kill(&mut self, id: QueueId, slot: Slot, death: Death) {
@@ -22,7 +49,8 @@ impl Engine {
         self.report_copy(id, slot, |_, copy| EventKind::Died { copy, death });
         let queue = &mut self.queues[id];
         queue.counts.died[reason as usize] += 1;
-        if queue.settings.dead_letter_exchange.is_none() || (loaded && queue.dying.is_empty()) {
+        let at_once = loaded && queue.dying.is_empty() && self.store.has_room();
+        if at_once || queue.settings.dead_letter_exchange.is_none() {
             self.bury(id, slot, reason);
         } else {
             // Noted on disk, so that a commit that rejected it stays whole across a crash.
@@ -45,7 +73,9 @@ impl Engine {
             let why = exchange_name.map(|name| Discard::MissingExchange {
                 exchange: Name::from(name),
             });
-            self.queues[id].counts.dead_letters_lost += u64::from(why.is_some());
+            if why.is_some() {
+                self.count_drop(id, "its dead-letter exchange does not exist");
+            }
             return self.report_discard(
                 id,
                 followed,
@@ -114,8 +144,34 @@ impl Engine {
             address: Address::NONE,
         };
         let refusals = self.distribute(&mut arrival, &targets);
-        self.queues[id].counts.dead_letters_lost += u64::from(refusals == targets.len());
+        match targets.len() {
+            0 => self.count_drop(
+                id,
+                "its dead-letter exchange routes to no queue, or only round in a circle",
+            ),
+            all if all == refusals => self.count_drop(id, "its dead-letter queue is full"),
+            _ => {}
+        }
         self.router.targets = targets;
+    }
+
+    #[cold]
+    fn count_drop(&mut self, id: QueueId, why: &'static str) {
+        let queue = &mut self.queues[id];
+        queue.counts.dead_letters_lost += 1;
+        let dropped = self
+            .dropped_dead_letters
+            .get_or_insert_with(|| DroppedDeadLetters {
+                count: 0,
+                vhost: self.vhosts[queue.vhost].name.clone(),
+                queue: queue.name.clone(),
+                why,
+            });
+        dropped.count += 1;
+    }
+
+    pub(crate) fn take_dropped_dead_letters(&mut self) -> Option<DroppedDeadLetters> {
+        self.dropped_dead_letters.take()
     }
 
     fn report_discard(

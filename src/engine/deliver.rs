@@ -38,6 +38,9 @@ impl Engine {
         if followed.is_some() {
             self.watcher.forget(id, seq);
         }
+        if arrival.message.has_died() && self.keeps(id, arrival) {
+            self.await_hop(to);
+        }
         let tag = self.count_delivery(id, to, seq, false, followed);
         self.send(
             id,
@@ -48,6 +51,16 @@ impl Engine {
                 message: arrival.message.clone(),
             },
         );
+    }
+
+    /// A dead letter goes out only once its hop is synced. Otherwise a crash could undo the hop, and
+    /// the message would die and be delivered again without being marked as redelivered.
+    fn await_hop(&mut self, to: ConsumerRef) {
+        let (connection, until) = (self.channels[to.channel].at.connection, self.store.sync());
+        match self.consumer(to).tag {
+            Some(_) => self.notices.push(Notice::Hold { connection, until }),
+            None => self.reply_after = Some(until),
+        }
     }
 
     #[inline]
@@ -133,14 +146,21 @@ impl Engine {
         let (slot, deliveries) = (head.slot, head.stamp.deliveries());
         let redelivered = deliveries > 0 || self.store.is_doubted(slot.list, slot.seq);
         let (auto_ack, quorum) = (self.consumer(to).auto_ack, self.queues[id].is_quorum());
-        let (followed, payload) = if auto_ack {
+        let (followed, address, payload) = if auto_ack {
             let entry = self.store.remove(slot.list, slot.seq);
-            (self.watcher.leave(id, &entry), entry.payload)
+            (self.watcher.leave(id, &entry), entry.address, entry.payload)
         } else {
             let entry = self.store.taken(slot.list, slot.seq);
-            (self.watcher.identify(id, entry), entry.payload.clone())
+            (
+                self.watcher.identify(id, entry),
+                entry.address,
+                entry.payload.clone(),
+            )
         };
         let mut message = Message(payload.expect("only a loaded head is delivered"));
+        if message.has_died() && self.store.is_unsynced(address) {
+            self.await_hop(to);
+        }
         let tag = self.count_delivery(id, to, slot.seq, redelivered, followed);
         if quorum && deliveries > 0 {
             message = message.with_header(

@@ -92,6 +92,12 @@ impl Engine {
             queue.dying.push_back((head.slot, reason));
             return Progress::Made;
         }
+        if queue.deleted {
+            // It was unacked when its queue was deleted, before a restart.
+            queue.take(&head, &mut self.store);
+            self.store.remove(head.slot.list, head.slot.seq);
+            return Progress::Made;
+        }
         let limit = queue
             .exceeded(Amount::default())
             .filter(|_| queue.settings.overflow == Overflow::DropHead);
@@ -137,9 +143,31 @@ impl Engine {
         Progress::Settled
     }
 
+    /// Dead letters are written anew, so like publishers they wait for a disk that is behind or full.
+    #[inline]
+    fn must_wait_for_room(&mut self) -> bool {
+        let waits = !self.store.has_room();
+        self.awaiting_room |= waits;
+        waits
+    }
+
+    pub(super) fn resume_if_room(&mut self) {
+        if self.awaiting_room && self.store.has_room() {
+            self.awaiting_room = false;
+            let stalled = self.queues.iter().filter(|(_, queue)| queue.stalled);
+            for id in stalled.map(|(id, _)| id).collect::<Vec<_>>() {
+                self.schedule(id);
+            }
+        }
+    }
+
     fn drop_head(&mut self, id: QueueId, head: &Head, death: Death) -> Progress {
+        let dead_letters = self.queues[id].settings.dead_letter_exchange.is_some();
+        if dead_letters && self.must_wait_for_room() {
+            return Progress::Loading;
+        }
         let queue = &mut self.queues[id];
-        if !head.loaded && queue.settings.dead_letter_exchange.is_some() {
+        if !head.loaded && dead_letters {
             queue.load(head, &mut self.store);
             return Progress::Loading;
         }
@@ -179,7 +207,10 @@ impl Engine {
                 .load_taken(slot.list, same_list.map(|(other, _)| other.seq));
             return Some(Progress::Loading);
         }
-        queue.dying.pop_front();
+        if self.must_wait_for_room() {
+            return Some(Progress::Loading);
+        }
+        self.queues[id].dying.pop_front();
         self.work_left -= DEATH_WORK;
         self.bury(id, slot, reason);
         Some(Progress::Made)

@@ -129,7 +129,7 @@ impl Engine {
 
     /// A quorum queue keeps every message, whatever its delivery mode.
     #[inline]
-    fn keeps(&self, id: QueueId, arrival: &Arrival) -> bool {
+    pub(super) fn keeps(&self, id: QueueId, arrival: &Arrival) -> bool {
         let queue = &self.queues[id];
         (arrival.persistent || queue.is_quorum()) && queue.spec.durable
     }

@@ -39,6 +39,8 @@ impl Engine {
             randoms_drawn: 0,
             agenda: Default::default(),
             work_left: WORK_PER_TURN,
+            awaiting_room: false,
+            dropped_dead_letters: None,
             last_backlogged: None,
             timers: Default::default(),
             confirming: Vec::new(),
@@ -152,7 +154,9 @@ impl Engine {
     }
 
     pub(crate) fn poll_disk(&mut self) -> Option<DiskRequest> {
-        self.store.poll_disk(self.now.monotonic)
+        let request = self.store.poll_disk(self.now.monotonic);
+        self.resume_if_room();
+        request
     }
 
     pub(crate) fn handle_disk(&mut self, done: DiskCompletion) {

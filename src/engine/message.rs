@@ -153,6 +153,11 @@ impl Message {
         Parts::of(&self.0)
     }
 
+    #[inline]
+    pub(super) fn has_died(&self) -> bool {
+        self.0[HAS_DIED] == 1
+    }
+
     pub(super) fn view(&self, body_bytes: usize) -> MessageView {
         let parts = self.parts();
         MessageView {

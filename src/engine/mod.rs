@@ -36,6 +36,7 @@ mod queue;
 mod queues;
 mod refusal;
 mod routing;
+mod salvage;
 mod spec;
 mod stamp;
 mod timers;
@@ -57,6 +58,7 @@ pub(crate) use acks::Verdict;
 pub use arguments::QUEUE_ARGUMENTS;
 pub use config::Config;
 pub(crate) use consumers::ConsumeRequest;
+pub use dead_letter::DroppedDeadLetters;
 pub use event::*;
 pub use fetch::{Fetch, FetchMode, Fetched};
 pub use flood::Flood;
@@ -66,6 +68,7 @@ pub(crate) use notice::Notice;
 pub use policy::{POLICY_KEYS, Policies};
 pub use queues::QueueStatus;
 pub use refusal::{Refusal, Stop};
+pub use salvage::{DataReport, QueueReport, check_data, repair_data};
 pub use spec::*;
 pub(crate) use timers::Timers;
 pub use users::{Actor, LoginFailure};
@@ -127,6 +130,9 @@ pub struct Engine {
 
     agenda: VecDeque<QueueId>,
     work_left: i64,
+    /// Some queue has a dead letter for which the store has no room.
+    awaiting_room: bool,
+    dropped_dead_letters: Option<DroppedDeadLetters>,
     /// The last queue in which a published message had to wait.
     last_backlogged: Option<QueueId>,
     timers: Timers<timers::Timer>,

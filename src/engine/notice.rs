@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::ids::{ChannelRef, ConnectionId};
 use super::message::Message;
 use super::refusal::Refusal;
+use crate::store::Ticket;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Notice {
@@ -30,6 +31,11 @@ pub(crate) enum Notice {
         to: ChannelRef,
         consumer: Rc<str>,
     },
+    /// Nothing more goes out on the connection before this sync.
+    Hold {
+        connection: ConnectionId,
+        until: Ticket,
+    },
     /// The engine has closed the channel.
     ChannelClosed {
         channel: ChannelRef,
@@ -48,6 +54,7 @@ impl Notice {
             | Self::Return { to, .. }
             | Self::Confirm { to, .. }
             | Self::Cancelled { to, .. } => to.connection == id,
+            Self::Hold { connection, .. } => *connection == id,
             Self::ChannelClosed { .. } | Self::ConnectionClosed { .. } => false,
         }
     }

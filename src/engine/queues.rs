@@ -187,7 +187,8 @@ impl Engine {
             return Err(Stop::NotYet);
         }
         let (messages, durable) = (self.clear_ready(id), self.queues[id].spec.durable);
-        if durable && messages > 0 {
+        // Also if it was empty: what emptied it may not be on disk yet.
+        if durable {
             self.await_sync();
         }
         self.report(actor.vhost, |engine| EventKind::QueuePurged {
@@ -272,6 +273,7 @@ impl Engine {
             self.client_of(owner).exclusive_queues.remove(&id);
         }
         self.forget(Stored::Queue(&spec, 0));
+        self.save_remains(id);
         self.report(vhost, |_| EventKind::QueueDeleted {
             queue: name,
             cause,
@@ -284,6 +286,7 @@ impl Engine {
     pub(super) fn free_queue(&mut self, id: QueueId) {
         let queue = self.queues.remove(id).expect("a queue is freed once");
         self.queue_serials.remove(&queue.serial);
+        self.forget_remains(&queue);
         self.totals.counts += queue.counts;
         self.watcher.forget_from(id, 0, None);
         for list in queue

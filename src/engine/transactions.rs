@@ -112,6 +112,8 @@ impl Engine {
         if self.store.change_mark() != mark {
             self.reply_after = Some(self.store.sync());
         }
+        // What it acked may have gone with a queue whose deletion is not on disk yet.
+        self.await_definitions(true);
         if whole {
             Ok(())
         } else {

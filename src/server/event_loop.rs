@@ -34,6 +34,8 @@ const BYTES_PER_TURN: usize = 2 << 20;
 const ACCEPTS_PER_TURN: usize = 64;
 const ACCEPT_RETRY: Millis = 100;
 const LISTEN_BACKLOG: i32 = 4096;
+/// What may go wrong thousands of times a second is logged at most this often.
+const LOG_INTERVAL: Millis = 10_000;
 /// How long clients have to answer the `connection.close` of a shutdown.
 const GOODBYE: Millis = 1000;
 
@@ -56,6 +58,8 @@ pub(super) struct EventLoop {
     disk_requests: usize,
     resources: Resources,
     alarm_logged: bool,
+    drops_quiet_until: Option<Millis>,
+    accept_quiet_until: Millis,
     handle: Handle,
     inputs: mpsc::Receiver<Input>,
     jobs: Vec<Job>,
@@ -127,6 +131,8 @@ impl EventLoop {
             folder,
             resources: Resources::new(&options),
             alarm_logged: false,
+            drops_quiet_until: None,
+            accept_quiet_until: 0,
             handle,
             inputs,
             jobs: Vec::new(),
@@ -187,6 +193,7 @@ impl EventLoop {
             self.paced.first().map(|&(_, _, until)| until),
             self.resources.deadline(),
             self.goodbye_until,
+            self.drops_quiet_until,
         ];
         deadlines
             .into_iter()
@@ -272,7 +279,10 @@ impl EventLoop {
                     } else {
                         ""
                     };
-                    tracing::warn!("new clients must wait: {error}{hint}");
+                    if self.accept_quiet_until <= self.now.monotonic {
+                        self.accept_quiet_until = self.now.monotonic + LOG_INTERVAL;
+                        tracing::warn!("new clients must wait: {error}{hint}");
+                    }
                     self.accept_at = Some(self.now.monotonic + ACCEPT_RETRY);
                     return;
                 }
@@ -396,6 +406,14 @@ impl EventLoop {
             } else {
                 tracing::debug!("{note}")
             }
+        }
+        self.drops_quiet_until
+            .take_if(|until| *until <= self.now.monotonic);
+        if (self.drops_quiet_until.is_none() || self.broker.is_stopped())
+            && let Some(dropped) = self.broker.take_dropped_dead_letters()
+        {
+            tracing::warn!("{dropped}");
+            self.drops_quiet_until = Some(self.now.monotonic + LOG_INTERVAL);
         }
         match (
             self.broker.alarm(),

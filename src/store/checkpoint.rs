@@ -3,9 +3,10 @@
 
 use std::sync::Arc;
 
-use super::disk::{Disk, FileName, Step};
+use super::disk::{FileName, Step};
 use super::format::{CHECKSUM_LEN, FORMAT_VERSION, Op, verified};
 use super::log::Spare;
+use super::segment_reader::SegmentReader;
 use super::{Store, StoreError};
 
 const MAGIC: &[u8; 8] = b"WARREN\0\0";
@@ -156,31 +157,35 @@ impl Store {
 }
 
 /// The operations in one of the checkpoint's two copies.
-pub(super) fn read_copy(
-    disk: &mut dyn Disk,
-    file_len: u64,
-    copy: u64,
-) -> Result<Vec<u8>, StoreError> {
-    let (file, offset) = (FileName::Checkpoint, file_len / 2 * copy);
-    let mut bytes = vec![0; (file_len / 2) as usize];
-    disk.read(file, offset, &mut bytes)?;
+pub(super) fn read_copy(reader: &mut SegmentReader<'_>, copy: u64) -> Result<Vec<u8>, StoreError> {
+    let file = FileName::Checkpoint;
+    let damaged = |offset, problem: &str| StoreError::Damaged {
+        file,
+        offset,
+        problem: problem.into(),
+    };
+    let len = reader
+        .files
+        .get(&file)
+        .ok_or_else(|| damaged(0, "the file is missing"))?
+        / 2;
+    let (offset, mut bytes) = (len * copy, vec![0; len as usize]);
+    reader
+        .disk
+        .read(file, offset, &mut bytes)
+        .map_err(|error| damaged(offset, &error.to_string()))?;
     let header = bytes
-        .get(CHECKSUM_LEN..)
-        .and_then(|bytes| bytes.strip_prefix(MAGIC));
-    let version = header
-        .and_then(|rest| rest.first_chunk())
-        .map(|bytes| u32::from_le_bytes(*bytes));
-    match version {
-        // A newer format may be checksummed differently, so this is asked first.
-        Some(version) if version > FORMAT_VERSION => Err(StoreError::NewerFormat { version }),
-        Some(_) if verified(&bytes).is_some() => {
-            bytes.drain(..HEADER_LEN);
-            Ok(bytes)
+        .get_mut(CHECKSUM_LEN..)
+        .filter(|rest| rest.starts_with(MAGIC));
+    let field = header.and_then(|rest| rest[MAGIC.len()..].first_chunk_mut());
+    let version = field
+        .map(|field| u32::from_le_bytes(std::mem::replace(field, FORMAT_VERSION.to_le_bytes())));
+    // If it passes its checksum with this version put in, another number there is only damage.
+    match (version, verified(&bytes)) {
+        (Some(FORMAT_VERSION), Some(_)) => Ok(bytes.split_off(HEADER_LEN)),
+        (Some(version), None) if version > FORMAT_VERSION => {
+            Err(StoreError::NewerFormat { version })
         }
-        _ => Err(StoreError::Damaged {
-            file,
-            offset,
-            problem: "it fails its checksum".into(),
-        }),
+        _ => Err(damaged(offset, "it fails its checksum")),
     }
 }

@@ -19,22 +19,28 @@ impl Store {
         if self.compaction.cursor.is_some() {
             return;
         }
-        let limits = &self.limits;
+        let (limits, short) = (&self.limits, self.writes.is_short_of_space());
+        // With little room, each round waits for the checkpoint that frees what the last one emptied.
+        if short && self.logs.durable.dead_bytes() > 0 {
+            return;
+        }
+        // A fresh copy of the smallest messages must stay above this, or it would never end.
+        let sparse_percent = if short { 60 } else { 33 };
         let log = self.logs.get_mut(durable);
         // What was written lately will probably die unaided.
         let young = (limits.checkpoint_bytes / u64::from(limits.segment_bytes)) as u32;
         let old = ..SegmentId(log.head.segment().0.saturating_sub(young));
         let segments = log.segments.range_mut(old).map(|(_, segment)| segment);
         let mut sparse: Vec<_> = segments
-            .filter(|segment| (1..u64::from(segment.size) / 3).contains(&segment.live))
+            .filter(|segment| {
+                (1..u64::from(segment.size) * sparse_percent / 100).contains(&segment.live)
+            })
             .collect();
         let waste: u64 = sparse
             .iter()
             .map(|segment| u64::from(segment.size) - segment.live)
             .sum();
-        if sparse.is_empty()
-            || (waste < limits.checkpoint_bytes && !self.writes.is_short_of_space())
-        {
+        if sparse.is_empty() || (waste < limits.checkpoint_bytes && !short) {
             return;
         }
         sparse.sort_by_key(|segment| segment.live);
@@ -42,7 +48,7 @@ impl Store {
         for segment in sparse {
             segment.compacting = true;
             to_copy += segment.live;
-            if to_copy > limits.segment_bytes.into() {
+            if short || to_copy > limits.segment_bytes.into() {
                 break;
             }
         }

@@ -140,8 +140,14 @@ impl Log {
     }
 
     fn dead(&self) -> impl Iterator<Item = (&SegmentId, &Segment)> {
+        // A checkpoint frees nothing before its own write is done, but a spill file goes at once.
+        let writing = self
+            .in_flight
+            .as_ref()
+            .map(|(at, _)| *at)
+            .filter(|at| !at.is_durable());
         self.segments
-            .range(..self.head.segment())
+            .range(..writing.unwrap_or(self.head).segment())
             .filter(|(_, segment)| segment.live == 0)
     }
 
@@ -173,11 +179,25 @@ impl Log {
 pub(super) struct Logs {
     pub durable: Log,
     pub spill: Log,
-    /// Some segment's live bytes fell to zero since this was last cleared.
+    /// Some segment may have died, or be worth compacting, since this was last cleared.
     pub segment_died: bool,
 }
 
 impl Logs {
+    #[inline]
+    pub fn unwritten_bytes(&self) -> usize {
+        self.durable.unwritten_bytes() + self.spill.unwritten_bytes()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        let segments = self
+            .durable
+            .segments
+            .values()
+            .chain(self.spill.segments.values());
+        segments.map(|segment| u64::from(segment.size)).sum()
+    }
+
     #[inline]
     pub fn get(&self, durable: bool) -> &Log {
         if durable { &self.durable } else { &self.spill }

@@ -15,6 +15,7 @@ mod lists;
 mod log;
 mod reads;
 mod recovery;
+mod salvage;
 mod segment_reader;
 mod sim_disk;
 mod window;
@@ -29,6 +30,7 @@ pub(crate) use format::Address;
 pub use format::FORMAT_VERSION;
 pub use limits::Limits;
 pub(crate) use list::{Amount, Entry, ListId, ListKey, Payload};
+pub(crate) use salvage::Salvage;
 pub use sim_disk::SimDisk;
 pub use writes::Ticket;
 

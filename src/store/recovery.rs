@@ -16,7 +16,7 @@ use super::{Catalog, Store, StoreError};
 pub(super) struct RecoveredList {
     pub entries: BTreeMap<u64, Entry>,
     pub pages: BTreeMap<u64, Page>,
-    exposed: bool,
+    pub exposed: bool,
     doubt_below: u64,
 }
 
@@ -29,6 +29,8 @@ pub(super) struct Recovered {
     /// Where the next block should be.
     pub resume_at: Address,
     pub clean: bool,
+    /// The log is known to be on the disk up to here.
+    synced_to: Address,
 }
 
 pub(super) fn read_page(
@@ -104,7 +106,9 @@ impl Recovered {
             Op::Expose(list) => self.list(list).exposed = true,
             Op::Doubt { list, below_seq } => self.list(list).doubt_below = below_seq,
             Op::Segment { id, size } => drop(self.sizes.insert(id, size)),
-            Op::Resume { at, clean } => (self.resume_at, self.clean) = (at, clean),
+            Op::Resume { at, clean } => {
+                (self.resume_at, self.synced_to, self.clean) = (at, at, clean)
+            }
         }
         Ok(())
     }
@@ -117,6 +121,7 @@ impl Recovered {
             self.sizes
                 .insert(header.at.segment(), header.at.offset() + header.len);
             (self.resume_at, self.clean) = (header.next(), false);
+            self.synced_to = self.synced_to.max(header.synced);
             outcome?;
         }
         Ok(())
@@ -124,21 +129,11 @@ impl Recovered {
 
     fn read(reader: &mut SegmentReader<'_>, limits: &Limits) -> Result<Self, StoreError> {
         let mut state = Self::default();
-        let Some(&checkpoint_len) = reader.files.get(&FileName::Checkpoint) else {
-            if reader.segments().next().is_none() {
-                return Ok(state);
-            }
-            let problem = "the file is missing".into();
-            return Err(StoreError::Damaged {
-                file: FileName::Checkpoint,
-                offset: 0,
-                problem,
-            });
-        };
-        let ops = read_copy(reader.disk, checkpoint_len, 0)?;
-        state.apply_all(&ops, reader)?;
-        drop(ops);
-        read_copy(reader.disk, checkpoint_len, 1)?;
+        if !reader.files.contains_key(&FileName::Checkpoint) && reader.segments().next().is_none() {
+            return Ok(state);
+        }
+        state.apply_all(&read_copy(reader, 0)?, reader)?;
+        read_copy(reader, 1)?;
 
         let mut budget = limits.verify_bytes;
         for (&id, &size) in state.sizes.iter().rev() {
@@ -152,17 +147,30 @@ impl Recovered {
             }
         }
 
-        let first_replayed = state.resume_at.segment();
         state.replay(reader)?;
         if !state.clean && reader.was_synced(state.resume_at)? {
             return Err(reader.bad_block(state.resume_at));
         }
-        // After a killed process, what was replayed may be in the system's cache and nowhere else.
-        for (id, _) in state.sizes.range(first_replayed..) {
-            reader.disk.apply(&Step::Sync(id.file()))?;
-        }
-        reader.disk.apply(&Step::SyncFolder)?;
+        state.secure(reader)?;
         Ok(state)
+    }
+
+    /// The end of what was replayed may be in the system's cache and nowhere else. After a failed
+    /// sync the system may even take it for written, so it is written again.
+    fn secure(&self, reader: &mut SegmentReader<'_>) -> Result<(), StoreError> {
+        for (&id, &size) in self.sizes.range(self.synced_to.segment()..) {
+            let at = self.synced_to.max(Address::new(id, 0));
+            let mut bytes = Vec::new();
+            reader.read(at, size.saturating_sub(at.offset()) as usize, &mut bytes)?;
+            let (file, offset, bytes) = (id.file(), at.offset().into(), bytes.into());
+            reader.disk.apply(&Step::Write {
+                file,
+                offset,
+                bytes,
+            })?;
+            reader.disk.apply(&Step::Sync(file))?;
+        }
+        Ok(reader.disk.apply(&Step::SyncFolder)?)
     }
 }
 
@@ -178,7 +186,10 @@ impl Store {
         {
             reader.disk.apply(&Step::Remove(file))?;
         }
+        Ok(Self::resume(limits, state, &reader))
+    }
 
+    pub(super) fn resume(limits: Limits, state: Recovered, reader: &SegmentReader<'_>) -> Self {
         // Writing goes on in a new segment, so that nothing beyond a torn tail is ever read again.
         let last = reader
             .segments()
@@ -221,7 +232,7 @@ impl Store {
         let mut steps = Vec::new();
         let freed = store.write_checkpoint(&mut steps);
         store.writes = Writes::starting_with(steps, freed, store.logs.durable.head);
-        Ok(store)
+        store
     }
 
     fn adopt(&mut self, key: ListKey, recovered: RecoveredList, clean: bool) {

@@ -44,6 +44,8 @@ struct File {
     current: Contents,
     synced: Contents,
     unsynced: Vec<(usize, Arc<Vec<u8>>)>,
+    /// A failed sync has left something in `current` that no later sync will write.
+    forgetful: bool,
     reserved: u64,
 }
 
@@ -54,7 +56,7 @@ type Relink = (Option<FileName>, Option<(FileName, u64)>);
 pub struct SimDisk {
     /// Writes past this many bytes in all find the disk full.
     pub capacity: Option<u64>,
-    /// Syncs fail, and forget what they were to write, as Linux does.
+    /// Syncs fail. As on Linux, what they were to write can still be read, and is never written.
     pub fail_syncs: bool,
     files: BTreeMap<u64, File>,
     next_file: u64,
@@ -221,10 +223,14 @@ impl Disk for SimDisk {
                 let file = self.file(name)?;
                 let unsynced = std::mem::take(&mut file.unsynced);
                 if fail {
-                    file.current = file.synced.clone();
+                    file.forgetful = true;
                     return Err(io::Error::other("the sync failed"));
                 }
-                if !unsynced.is_empty() {
+                if file.forgetful {
+                    for (offset, bytes) in unsynced {
+                        file.synced.write(offset, &bytes);
+                    }
+                } else if !unsynced.is_empty() {
                     file.synced = file.current.clone();
                 }
             }

@@ -99,7 +99,7 @@ impl Store {
                 let page_entries = (share / 4 / ENTRY_BYTES)
                     .clamp(limits.min_page_entries, limits.max_page_entries);
                 let kept = drop_payloads(list, &mut self.logs, share / 2, &mut spilled);
-                let kept = kept.max(page_entries / 2);
+                let kept = kept.max(page_entries.div_ceil(2));
                 seal_pages(list, &mut self.logs, kept, page_entries, &mut spilled);
                 let needed = list.entries.len() + list.taken + page_entries;
                 if list.entries.capacity() > needed + needed / 2 {

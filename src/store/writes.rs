@@ -32,6 +32,8 @@ pub(super) struct Writes {
     /// Operations were written, and no later block says that they were synced.
     unattested: bool,
     reserve: Reserve,
+    /// How large the logs were when the disk was found full.
+    bytes_when_full: u64,
     disk_low: bool,
 }
 
@@ -91,11 +93,26 @@ impl Store {
         ticket <= self.writes.synced
     }
 
+    #[inline]
+    pub fn is_unsynced(&self, address: Address) -> bool {
+        address.is_durable() && address >= self.writes.synced_to
+    }
+
     /// Whether publishers should wait for the disk to catch up.
     #[inline]
     pub fn is_congested(&self) -> bool {
-        self.logs.durable.unwritten_bytes() + self.logs.spill.unwritten_bytes()
-            > self.limits.unwritten_bytes
+        self.logs.unwritten_bytes() > self.limits.unwritten_bytes
+    }
+
+    /// Whether the owner may keep a payload that no publisher is being held back for. On a full
+    /// disk these get part of the reserve; the rest is for what gives space back.
+    #[inline]
+    pub fn has_room(&self) -> bool {
+        let unwritten = self.logs.unwritten_bytes();
+        unwritten <= 2 * self.limits.unwritten_bytes
+            && (!matches!(self.writes.reserve, Reserve::Spent { .. })
+                || self.logs.bytes() + (unwritten as u64)
+                    < self.writes.bytes_when_full + self.limits.reserve_bytes / 8 * 3)
     }
 
     pub fn is_short_of_space(&self) -> bool {
@@ -124,7 +141,7 @@ impl Store {
         retries
             .chain(idle.filter(|_| writes.changes[1].is_none()))
             .min()
-            .filter(|_| self.failure.is_none())
+            .filter(|_| self.failure.is_none() && !self.is_closed())
     }
 
     #[inline]
@@ -135,7 +152,7 @@ impl Store {
     }
 
     pub(super) fn next_change(&mut self, now_ms: u64) -> Option<DiskRequest> {
-        if self.writes.changes[0].is_none() && std::mem::take(&mut self.logs.segment_died) {
+        if std::mem::take(&mut self.logs.segment_died) {
             let dead = self.logs.spill.take_dead();
             self.logs.spill.spares.extend(dead);
             self.checkpoints.dead_bytes = self.logs.durable.dead_bytes();
@@ -190,7 +207,6 @@ impl Store {
             self.logs
                 .spill
                 .write_block(Address::NONE, &self.limits, &mut steps);
-            self.logs.segment_died |= self.logs.spill.head.offset() == 0;
         }
         (!steps.is_empty()).then(|| Change {
             steps,
@@ -255,7 +271,8 @@ impl Store {
         }
         self.checkpoints.logged_bytes += len as u64;
         log.write_block(writes.synced_to, &self.limits, steps);
-        self.logs.segment_died |= log.head.offset() == 0;
+        // Segments can also grow sparse without any dying, which the timer is the occasion to see.
+        self.logs.segment_died |= log.head.offset() == 0 || timer;
     }
 
     fn housekeeping(&mut self, now_ms: u64) -> Option<Change> {
@@ -301,12 +318,14 @@ impl Store {
         }
         drop(change.steps);
         self.logs.get_mut(durable).finish_write(&self.limits);
+        self.logs.segment_died |= !durable && self.logs.spill.head.offset() == 0;
         if let Some((ticket, to)) = change.syncs {
             (self.writes.synced, self.writes.synced_to) = (ticket, to);
         }
         if let Some(freed) = change.frees {
             self.logs.durable.spares.extend(freed);
             self.checkpoints.finish();
+            self.logs.segment_died = true;
         }
         Ok(())
     }
@@ -334,6 +353,10 @@ impl Store {
             Reserve::Spent { retry_at_ms: later },
         );
         self.logs.segment_died = true;
+        let was_spent = matches!(before, Reserve::Spent { .. });
+        if !was_spent {
+            self.writes.bytes_when_full = self.logs.bytes();
+        }
         if matches!(step, Step::Reserve { .. }) {
             return Ok(());
         }
@@ -344,7 +367,7 @@ impl Store {
             .drain(..)
             .chain(self.logs.spill.spares.drain(..));
         let mut files: Vec<FileName> = spares.map(|spare| spare.file).collect();
-        let helps = !files.is_empty() || !matches!(before, Reserve::Spent { .. });
+        let helps = !files.is_empty() || !was_spent;
         files.push(FileName::Reserve);
         change
             .steps
