@@ -1,8 +1,13 @@
 //! The native integration tests, as modules of one program so that they are linked once.
 
+mod alarms;
+mod amqp;
 mod check;
 mod classroom;
 mod command;
+mod crashes;
+mod damage;
+mod machine;
 mod patterns;
 mod programs;
 mod routing;

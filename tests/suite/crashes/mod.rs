@@ -1,0 +1,56 @@
+//! The seeded simulation of crashes. `WARREN_SEEDS=FROM..TO` runs other seeds.
+
+mod client;
+mod model;
+mod topology;
+mod world;
+
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use warren::store::{FileName, Step};
+use world::{Tally, World};
+
+fn breaks_a_promise(seed: u64, skips: Option<fn(&Step) -> bool>, tally: &mut Tally) -> bool {
+    catch_unwind(AssertUnwindSafe(|| World::run(seed, skips, tally))).is_err()
+}
+
+/// The seeds that `WARREN_SEEDS` names, or the usual ones.
+pub fn seeds(usual: Range<u64>) -> Range<u64> {
+    std::env::var("WARREN_SEEDS").map_or(usual, |range| {
+        let (from, to) = range.split_once("..").expect("WARREN_SEEDS is FROM..TO");
+        from.parse().unwrap()..to.parse().unwrap()
+    })
+}
+
+#[test]
+fn no_promise_is_broken() {
+    let mut tally = Tally::default();
+    let broken = seeds(0..300).filter(|&seed| breaks_a_promise(seed, None, &mut tally));
+    let broken: Vec<u64> = broken.take(10).collect();
+    println!("{tally:#?}");
+    assert!(broken.is_empty(), "these seeds break a promise: {broken:?}");
+}
+
+fn assert_noticed(skips: fn(&Step) -> bool) {
+    let first = (0..300).find(|&seed| breaks_a_promise(seed, Some(skips), &mut Tally::default()));
+    println!(
+        "noticed by seed {}",
+        first.expect("a missing sync is noticed")
+    );
+}
+
+#[test]
+fn it_notices_a_log_that_is_not_synced() {
+    assert_noticed(|step| matches!(step, Step::Sync(FileName::Segment(_))));
+}
+
+#[test]
+fn it_notices_a_checkpoint_that_is_not_synced() {
+    assert_noticed(|step| matches!(step, Step::Sync(FileName::NextCheckpoint)));
+}
+
+#[test]
+fn it_notices_a_folder_that_is_not_synced() {
+    assert_noticed(|step| matches!(step, Step::SyncFolder));
+}
