@@ -19,6 +19,15 @@ pub(crate) enum Verdict {
 }
 
 impl Verdict {
+    /// To ask for a requeue is not to fail.
+    fn is_failure(self) -> bool {
+        use RequeueCause::{ChannelClosed, ConnectionClosed};
+        matches!(
+            self,
+            Self::Reject | Self::Requeue(ChannelClosed | ConnectionClosed)
+        )
+    }
+
     pub fn refusing(requeue: bool) -> Self {
         if requeue {
             Self::Requeue(RequeueCause::Rejected)
@@ -97,6 +106,7 @@ impl Engine {
                 let entry = self.store.remove(slot.list, seq);
                 queue.unacked -= Amount::one(entry.size);
                 queue.counts.acked += 1;
+                queue.take_failures(seq);
                 if let Some(message) = self.watcher.leave(id, &entry) {
                     let (vhost, copy) = (self.queues[id].vhost, self.queued(id, seq, message));
                     self.report(vhost, |engine| EventKind::Acked {
@@ -116,6 +126,10 @@ impl Engine {
         let (size, stamp) = (entry.size, Stamp(entry.stamp));
         let queue = &mut self.queues[id];
         queue.unacked -= Amount::one(size);
+        if queue.is_quorum() && verdict.is_failure() {
+            let failures = queue.failures.entry(slot.seq).or_default();
+            *failures = failures.saturating_add(1);
+        }
         let Verdict::Requeue(cause) = verdict else {
             return self.kill(
                 id,
@@ -154,6 +168,12 @@ impl Engine {
         holder.unacked -= 1;
         channel.consumer_unacked -= u64::from(holder.tag.is_some());
         let queue = holder.queue;
+        if holder.turn == Turn::Gone
+            && (holder.tag.is_none() || holder.unacked == 0)
+            && let Some(queue) = self.queues.get_mut(queue)
+        {
+            queue.unsubscribed_holders -= 1;
+        }
         match (holder.turn, holder.unacked) {
             (Turn::Held(Hold::Prefetch(_)), _) => self.rejoin(at),
             (Turn::Held(Hold::Standby), 0) => self.choose_active_consumer(queue),

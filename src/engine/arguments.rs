@@ -127,7 +127,9 @@ impl Rule {
             },
             _ => match (self, integer()?) {
                 (Self::Integer, _) | (Self::Version, 1 | 2) => Ok(()),
-                (Self::Version, number) => Err(format!("\"unsupported queue version '{number}'\"")),
+                (Self::Version, number @ 0..) => {
+                    Err(format!("\"unsupported queue version '{number}'\""))
+                }
                 (Self::Positive | Self::PositiveTtl, 0) => Err("{value_zero,0}".into()),
                 (Self::Priority, number @ 256..) => Err(format!("{{max_value_exceeded,{number}}}")),
                 (Self::Ttl | Self::PositiveTtl, number) | (_, number @ ..=-1) => {
@@ -185,14 +187,22 @@ fn check_same(
     new: Option<&Value>,
     old: Option<&Value>,
 ) -> Result<(), Refusal> {
+    let term = |value: &Value| match value {
+        Value::Void => "undefined".into(),
+        _ => value.to_string(),
+    };
     let alone = |value: Option<&Value>| match value {
-        Some(value) => format!("the value '{value}' of type '{}'", value.type_name()),
+        Some(value) => format!(
+            "the value '{}' of type '{}'",
+            term(value),
+            value.type_name()
+        ),
         None => "none".into(),
     };
     let (received, current) = match (new, old) {
         (None, None) => return Ok(()),
         (Some(new), Some(old)) if same_value(new, old) => return Ok(()),
-        (Some(new), Some(old)) => (format!("'{new}'"), format!("'{old}'")),
+        (Some(new), Some(old)) => (format!("'{}'", term(new)), format!("'{}'", term(old))),
         _ => (alone(new), alone(old)),
     };
     Err(Refusal::precondition(format!(
@@ -231,7 +241,8 @@ impl QueueSpec {
                 .iter()
                 .filter_map(|row| Some((row, arguments.get(row.0)?)))
         };
-        for (&(name, rule, _), value) in present() {
+        let queue_type = self.queue_type();
+        for (&(name, rule, _), value) in present().filter(|(row, _)| row.2.contains(&queue_type)) {
             rule.check(value)
                 .map_err(|term| invalid_argument(name, resource, &term))?;
             if name == "x-dead-letter-routing-key"
@@ -244,7 +255,6 @@ impl QueueSpec {
                 ));
             }
         }
-        let queue_type = self.queue_type();
         if let Some((row, _)) = present().find(|(row, _)| !row.2.contains(&queue_type)) {
             return Err(wrong_queue_type(row.0, resource, queue_type));
         }

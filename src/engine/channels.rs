@@ -56,6 +56,8 @@ pub(super) struct Channel {
     pub consumer_unacked: u64,
     /// Consumers that are waiting for the shared limit.
     pub held: VecDeque<ConsumerRef>,
+    /// For quorum queues that reject publishes, their `past_overflows` when it first published there.
+    pub quorum_overflows: HashMap<QueueId, u64>,
     pub last_tag: u64,
     pub unacked: Unacked,
     pub ack_timer: Option<Millis>,
@@ -166,6 +168,7 @@ impl Engine {
             shared_prefetch: 0,
             consumer_unacked: 0,
             held: VecDeque::new(),
+            quorum_overflows: HashMap::default(),
             last_tag: 0,
             unacked: Unacked::default(),
             ack_timer: None,

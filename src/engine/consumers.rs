@@ -97,18 +97,19 @@ impl Engine {
             request.tag.into()
         };
         let channel = &self.channels[id];
+        let is_for_replies = request.queue == super::direct_reply::REPLY_QUEUE;
         if channel.tags.contains_key(&tag)
             || channel
                 .reply_consumer
                 .as_ref()
-                .is_some_and(|reply| reply.tag == tag)
+                .is_some_and(|reply| reply.tag == tag && !is_for_replies)
         {
             return Err(Refusal::new(
                 ReplyCode::NotAllowed,
                 format!("attempt to reuse consumer tag '{tag}'"),
             ));
         }
-        if request.queue == super::direct_reply::REPLY_QUEUE {
+        if is_for_replies {
             return self.start_reply_consumer(id, tag, request.auto_ack);
         }
         self.check_access(&channel.actor, Access::Read, "queue", request.queue)?;
@@ -159,15 +160,9 @@ impl Engine {
     ) -> Result<(), Refusal> {
         let queue = &self.queues[queue];
         let resource = queue.spec.resource();
-        for (name, rule) in [
-            ("x-priority", Rule::Integer),
-            ("x-cancel-on-ha-failover", Rule::Flag),
-        ] {
-            let checked = request
-                .arguments
-                .get(name)
-                .map_or(Ok(()), |value| rule.check(value));
-            checked.map_err(|term| invalid_argument(name, resource, &term))?;
+        if let Some(priority) = request.arguments.get("x-priority") {
+            let checked = Rule::Integer.check(priority);
+            checked.map_err(|term| invalid_argument("x-priority", resource, &term))?;
         }
         if request.arguments.get("x-stream-offset").is_some() {
             return Err(wrong_queue_type(
@@ -336,6 +331,7 @@ impl Engine {
         }
         let queue = &mut self.queues[id];
         queue.consumers.remove(&(serial, at));
+        queue.unsubscribed_holders += u64::from(unacked > 0);
         queue.sole_consumer.take_if(|sole| *sole == at);
         queue.last_used = self.now.monotonic;
         if queue.deleted || self.stopping {

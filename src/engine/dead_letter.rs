@@ -65,6 +65,7 @@ impl Engine {
     pub(super) fn bury(&mut self, id: QueueId, slot: Slot, reason: DeathReason) {
         let entry = self.store.remove(slot.list, slot.seq);
         let followed = self.watcher.leave(id, &entry);
+        let failures = self.queues[id].take_failures(slot.seq);
         let queue = &self.queues[id];
         let (vhost, name) = (queue.vhost, &queue.name);
         let exchange_name = queue.settings.dead_letter_exchange.as_deref();
@@ -89,6 +90,7 @@ impl Engine {
             queue: name,
             reason,
             wall_seconds: self.now.wall / 1000,
+            failures,
             exchange: &self.exchanges[exchange].name,
             routing_key: queue.settings.dead_letter_routing_key.as_deref(),
         };
@@ -141,6 +143,7 @@ impl Engine {
             priority: properties.priority.unwrap_or(0),
             persistent: properties.is_persistent(),
             followed: followed.is_some(),
+            sender: None,
             address: Address::NONE,
         };
         let refusals = self.distribute(&mut arrival, &targets);

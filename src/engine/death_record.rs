@@ -20,6 +20,7 @@ pub(super) struct DeathRecord<'a> {
     pub queue: &'a str,
     pub reason: DeathReason,
     pub wall_seconds: u64,
+    pub failures: u8,
     /// The dead-letter exchange, and the key that replaces the message's own.
     pub exchange: &'a str,
     pub routing_key: Option<&'a str>,
@@ -131,6 +132,7 @@ impl DeathRecord<'_> {
             },
             body: message.body,
             has_died: true,
+            failures: message.failures.saturating_add(self.failures),
         });
     }
 

@@ -41,14 +41,15 @@ impl Engine {
         if arrival.message.has_died() && self.keeps(id, arrival) {
             self.await_hop(to);
         }
-        let tag = self.count_delivery(id, to, seq, false, followed);
+        let (message, redelivered) = self.with_delivery_count(id, arrival.message.clone(), 0);
+        let tag = self.count_delivery(id, to, seq, redelivered, followed);
         self.send(
             id,
             to,
             Handed {
                 tag,
-                redelivered: false,
-                message: arrival.message.clone(),
+                redelivered,
+                message,
             },
         );
     }
@@ -140,14 +141,41 @@ impl Engine {
         delivery_tag
     }
 
+    /// Also gives whether it counts as redelivered. The first time a quorum queue delivers a dead
+    /// letter, it shows the failures that the message had in other quorum queues.
+    #[inline]
+    fn with_delivery_count(
+        &mut self,
+        id: QueueId,
+        message: Message,
+        deliveries: u64,
+    ) -> (Message, bool) {
+        if !self.queues[id].is_quorum() {
+            return (message, deliveries > 0);
+        }
+        let count = match deliveries {
+            0 => message.parts().failures.into(),
+            _ => deliveries as i64,
+        };
+        if count == 0 {
+            return (message, false);
+        }
+        let count = Value::I64(count);
+        (
+            message.with_header("x-delivery-count", count, &mut self.draft),
+            true,
+        )
+    }
+
     /// The head has been taken, and its body is in memory.
     #[inline]
     fn hand_over(&mut self, id: QueueId, to: ConsumerRef, head: &Head) -> Handed {
         let (slot, deliveries) = (head.slot, head.stamp.deliveries());
-        let redelivered = deliveries > 0 || self.store.is_doubted(slot.list, slot.seq);
+        let is_doubted = self.store.is_doubted(slot.list, slot.seq);
         let (auto_ack, quorum) = (self.consumer(to).auto_ack, self.queues[id].is_quorum());
         let (followed, address, payload) = if auto_ack {
             let entry = self.store.remove(slot.list, slot.seq);
+            self.queues[id].take_failures(slot.seq);
             (self.watcher.leave(id, &entry), entry.address, entry.payload)
         } else {
             let entry = self.store.taken(slot.list, slot.seq);
@@ -157,18 +185,13 @@ impl Engine {
                 entry.payload.clone(),
             )
         };
-        let mut message = Message(payload.expect("only a loaded head is delivered"));
+        let message = Message(payload.expect("only a loaded head is delivered"));
         if message.has_died() && self.store.is_unsynced(address) {
             self.await_hop(to);
         }
+        let (message, has_been_out) = self.with_delivery_count(id, message, deliveries);
+        let redelivered = has_been_out || is_doubted;
         let tag = self.count_delivery(id, to, slot.seq, redelivered, followed);
-        if quorum && deliveries > 0 {
-            message = message.with_header(
-                "x-delivery-count",
-                Value::I64(deliveries as i64),
-                &mut self.draft,
-            );
-        }
         if !auto_ack {
             if quorum {
                 self.store
@@ -247,6 +270,7 @@ impl Engine {
         let queue = &mut self.queues[id];
         queue.take(&head, &mut self.store);
         queue.counts.got += 1;
+        queue.unsubscribed_holders += u64::from(!auto_ack);
         let handed = self.hand_over(id, to, &head);
         let owner = &mut self.channels[channel];
         if auto_ack {

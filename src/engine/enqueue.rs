@@ -7,7 +7,7 @@ use super::queue::{Head, REFUSED_LANE, Slot};
 use super::routing::Target;
 use super::spec::{DeathReason, Overflow};
 use super::stamp::Stamp;
-use super::{Engine, QueueId};
+use super::{ChannelId, Engine, QueueId};
 use crate::store::{Address, Amount, ListId};
 
 #[derive(Clone, Debug)]
@@ -19,6 +19,7 @@ pub(super) struct Arrival {
     pub priority: u8,
     pub persistent: bool,
     pub followed: bool,
+    pub sender: Option<ChannelId>,
     /// Where it stands in the durable log, once any queue has needed it there.
     pub address: Address,
 }
@@ -44,11 +45,18 @@ impl Engine {
         let Some(queue) = self.queues.get_mut(id).filter(|queue| !queue.deleted) else {
             return true;
         };
-        if queue.settings.overflow != Overflow::DropHead
-            && let Some(limit) = queue.refuses(arrival.size)
-        {
-            self.turn_away(id, arrival, limit);
-            return false;
+        if queue.settings.overflow != Overflow::DropHead {
+            let channel = arrival.sender.and_then(|id| self.channels.get_mut(id));
+            let first_seen = channel.filter(|_| queue.is_quorum()).map(|channel| {
+                *channel
+                    .quorum_overflows
+                    .entry(id)
+                    .or_insert(queue.past_overflows())
+            });
+            if let Some(limit) = queue.refuses(arrival.size, first_seen) {
+                self.turn_away(id, arrival, limit);
+                return false;
+            }
         }
         let ttl = [arrival.expiration, queue.settings.message_ttl]
             .into_iter()

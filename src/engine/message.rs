@@ -11,7 +11,8 @@ const PROPERTIES_LEN: usize = 8;
 const HIDDEN_LEN: usize = 12;
 const EXCHANGE_LEN: usize = 16;
 const KEY_LEN: usize = 17;
-const HAS_DIED: usize = 18;
+/// Zero until it has died; then one more than its failed deliveries.
+const PAST: usize = 18;
 const HEADER_LEN: usize = 19;
 
 #[derive(Clone, Copy)]
@@ -24,6 +25,8 @@ pub(crate) struct Parts<'a> {
     pub body: &'a [u8],
     /// Its `x-death` header is the broker's own. What a client sends under that name is not believed.
     pub has_died: bool,
+    /// How often it was rejected, or held by a channel that closed, in the quorum queues it died in.
+    pub failures: u8,
 }
 
 impl<'a> Parts<'a> {
@@ -46,7 +49,8 @@ impl<'a> Parts<'a> {
             properties,
             hidden,
             body,
-            has_died: header[HAS_DIED] == 1,
+            has_died: header[PAST] > 0,
+            failures: header[PAST].saturating_sub(1),
         }
     }
 
@@ -110,7 +114,7 @@ impl Draft {
 
     pub fn fill(&mut self, parts: Parts<'_>) {
         self.start(parts.exchange, parts.routing_key);
-        self.0[HAS_DIED] = parts.has_died.into();
+        self.0[PAST] = parts.failures.saturating_add(parts.has_died.into());
         self.add_properties(parts.properties);
         if !parts.hidden.is_empty() {
             self.add_part(HIDDEN_LEN, parts.hidden);
@@ -155,7 +159,7 @@ impl Message {
 
     #[inline]
     pub(super) fn has_died(&self) -> bool {
-        self.0[HAS_DIED] == 1
+        self.0[PAST] > 0
     }
 
     pub(super) fn view(&self, body_bytes: usize) -> MessageView {

@@ -163,6 +163,10 @@ impl Engine {
             priority,
             persistent,
             followed: followed == Some(true),
+            sender: match sender {
+                Sender::Channel(id) => Some(id),
+                Sender::Actor(_) => None,
+            },
             address: Address::NONE,
         })
     }

@@ -62,16 +62,24 @@ pub(super) struct Queue {
     pub next_seq: u64,
     /// Requeued messages, in delivery order. To the store they are still taken.
     pub returned: BTreeMap<(u8, u64), Slot>,
+    /// By `seq`, the failed deliveries of a quorum queue's messages; see `Parts::failures`.
+    pub failures: BTreeMap<u64, u8>,
     /// Dead messages whose bodies are being read back.
     pub dying: VecDeque<(Slot, DeathReason)>,
     pub ready: Amount,
     pub unacked: Amount,
     pub quorum_turn: u8,
-    /// A quorum queue that went over its limit refuses messages until it is well under.
+    /// A quorum queue that went over its limit refuses messages until it is well under, but only
+    /// from the channels that had published to it by then.
     pub quorum_full: bool,
+    /// How often it has been found over its limit.
+    quorum_overflows: u64,
 
     /// By age.
     pub consumers: BTreeSet<(u64, ConsumerRef)>,
+    /// Unacked gets, and cancelled consumers that still hold deliveries. A quorum queue counts
+    /// each as a consumer.
+    pub unsubscribed_holders: u64,
     /// Those that may have room, by priority and then in turn.
     pub rotation: VecDeque<(i64, ConsumerRef)>,
     /// The single active consumer, or the exclusive one.
@@ -124,12 +132,15 @@ impl Queue {
             refused_lane: None,
             next_seq: 0,
             returned: BTreeMap::new(),
+            failures: BTreeMap::new(),
             dying: VecDeque::new(),
             ready: Amount::default(),
             unacked: Amount::default(),
             quorum_turn: 0,
             quorum_full: false,
+            quorum_overflows: 0,
             consumers: BTreeSet::new(),
+            unsubscribed_holders: 0,
             rotation: VecDeque::new(),
             sole_consumer: None,
             exposed: false,
@@ -261,6 +272,12 @@ impl Queue {
         self.ready += Amount::one(size);
     }
 
+    /// For a message that is leaving.
+    #[inline]
+    pub fn take_failures(&mut self, seq: u64) -> u8 {
+        self.failures.remove(&seq).unwrap_or(0)
+    }
+
     pub fn load(&self, head: &Head, store: &mut Store) {
         let list = head.slot.list;
         if head.returned {
@@ -307,12 +324,20 @@ impl Queue {
     }
 
     /// The limit in whose name a queue that rejects publishes turns this one away.
-    pub fn refuses(&mut self, size: u32) -> Option<Limit> {
+    /// `first_seen` is what `past_overflows` gave at the sender's first publish.
+    pub fn refuses(&self, size: u32, first_seen: Option<u64>) -> Option<Limit> {
         if !self.is_quorum() {
             return self.exceeded(Amount::one(size));
         }
+        let was_told = self.quorum_full && first_seen.is_some_and(|it| it < self.quorum_overflows);
         self.exceeded(Amount::default())
-            .or(self.limit().filter(|_| self.quorum_full))
+            .or(self.limit().filter(|_| was_told))
+    }
+
+    /// Not counting one that is still going on.
+    pub fn past_overflows(&self) -> u64 {
+        let is_over = self.exceeded(Amount::default()).is_some();
+        self.quorum_overflows.saturating_sub(is_over.into())
     }
 
     pub fn update_quorum_full(&mut self) {
@@ -321,7 +346,8 @@ impl Queue {
         };
         let crowded = crowded(self.ready.count, self.settings.max_length)
             || crowded(self.ready.size, self.settings.max_length_bytes);
-        self.quorum_full =
-            self.exceeded(Amount::default()).is_some() || (self.quorum_full && crowded);
+        let is_over = self.exceeded(Amount::default()).is_some();
+        self.quorum_overflows += u64::from(is_over);
+        self.quorum_full = is_over || (self.quorum_full && crowded);
     }
 }

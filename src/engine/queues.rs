@@ -58,10 +58,11 @@ impl Engine {
             .settings
             .max_length
             .filter(|_| queue.settings.overflow == Overflow::DropHead);
+        let holders = u64::from(queue.is_quorum()) * queue.unsubscribed_holders;
         QueueStatus {
             name: queue.name.clone(),
             messages: queue.ready.count.min(most.unwrap_or(u64::MAX)),
-            consumers: queue.consumers.len() as u64,
+            consumers: queue.consumers.len() as u64 + holders,
             is_new,
         }
     }
@@ -202,6 +203,7 @@ impl Engine {
         let queue = &mut self.queues[id];
         for slot in std::mem::take(&mut queue.returned).into_values() {
             self.store.remove(slot.list, slot.seq);
+            queue.take_failures(slot.seq);
             self.watcher.forget(id, slot.seq);
         }
         for &(lane, list) in &queue.lanes {
