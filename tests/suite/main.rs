@@ -7,6 +7,7 @@ mod classroom;
 mod command;
 mod crashes;
 mod damage;
+mod differential;
 mod machine;
 mod patterns;
 mod programs;
