@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::node::{Node, Role};
+use super::node::{Node, Role, declared};
 use crate::engine::{
     ApplyTo, BUILT_IN_EXCHANGES, BindingSpec, Definitions, DestinationKind, ExchangeKind,
     ExchangeSpec, PolicySpec, QueueSpec, Refusal, VhostSpec,
@@ -32,6 +32,7 @@ pub struct Ledger {
     policies: BTreeMap<Vec<u8>, usize>,
     /// For each deleted node: how many bindings had been made by then.
     deleted: BTreeMap<Node, usize>,
+    has_restarted: bool,
 }
 
 pub fn source(binding: &BindingSpec) -> Node {
@@ -139,12 +140,11 @@ impl Ledger {
             return Err(format!("{missing} is not declared"));
         }
         names_fit(&spec.arguments)?;
-        let declared = self
+        let kind = self
             .live
             .get(&from)
             .map(|&index| self.all.exchanges[index].kind);
-        declared
-            .or(built_in(&from.name))
+        kind.or(built_in(&from.name))
             .map_or(Ok(()), |kind| spec.validate(kind))
             .map_err(reason)?;
         let identity = binding_identity(&spec);
@@ -171,8 +171,37 @@ impl Ledger {
 
     /// Does what a scenario's line does to the topology.
     pub fn perform(&mut self, statement: &Statement) -> Admitted {
+        let outcome = self.attempt(statement);
+        // What can vanish by itself may have done so, and then its name is free for something else.
+        match declared(statement).filter(|node| outcome.is_err() && self.may_have_gone(node)) {
+            Some(node) => {
+                self.delete(node);
+                self.attempt(statement)
+            }
+            None => outcome,
+        }
+    }
+
+    fn may_have_gone(&self, node: &Node) -> bool {
+        self.live.get(node).is_some_and(|&index| match node.role {
+            Role::Queue => {
+                let it = &self.all.queues[index];
+                it.auto_delete
+                    || it.exclusive
+                    || it.settings(None).expires.is_some()
+                    || (self.has_restarted && !it.durable)
+            }
+            _ => {
+                self.all.exchanges[index].auto_delete
+                    || (self.has_restarted && !self.all.exchanges[index].durable)
+            }
+        })
+    }
+
+    fn attempt(&mut self, statement: &Statement) -> Admitted {
         let vhost = statement.vhost.clone();
         match &statement.action {
+            Action::Restart => self.has_restarted = true,
             Action::Vhost { name } if !self.has_vhost(name) => self.vhost(VhostSpec {
                 name: name.clone(),
                 ..VhostSpec::default()

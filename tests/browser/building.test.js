@@ -16,7 +16,7 @@ producer web to orders eu.fr "order {n}" every=1s
 `;
 
 async function enter(page, label, value) {
-  const field = page.getByRole("region", { name: "Settings" }).getByRole("textbox", { name: label, exact: true }).last();
+  const field = page.getByRole("region", { name: "Edit" }).getByRole("textbox", { name: label, exact: true }).last();
   await field.fill(value);
   await field.press("Enter");
 }

@@ -136,7 +136,7 @@ test("a dropped definitions file is drawn and marked, and its secrets go nowhere
     await button(page, "Share").click();
     await page.getByText("The text is JSON").waitFor();
     assert.doesNotMatch(await stored(page), /secret/);
-    await editor(page).fill(DEFINITIONS.replaceAll("eu", "us"));
+    await editor(page).fill(DEFINITIONS.replaceAll('"eu"', '"us"'));
     await node(page, "queue:us").waitFor();
     assert.doesNotMatch(await stored(page), /secret/);
   }));

@@ -57,6 +57,9 @@ reconnect flaky
 admin: queue Q1 durable
 expect admin refused 406
 admin: get Q1
+admin: delete queue requests
+coroner: ack
+expect coroner refused 406
 "#;
 
 const HOSTILE: &str = r#"

@@ -7,6 +7,7 @@ use crate::analysis::ledger::{Ledger, RESERVED, built_in, in_running_order};
 use crate::engine::{ApplyTo, Definitions, DestinationKind};
 use crate::scenario::{
     self, Action, Binding, DEFAULT_VHOST, Exchange, Policy, Queue, Scenario, limits,
+    parse_statement,
 };
 use crate::wire::{Table, Value};
 
@@ -22,7 +23,7 @@ pub fn to_scenario(definitions: &Definitions, findings: &[Finding]) -> String {
     let mut vhosts: BTreeMap<(bool, &str), [String; 4]> = BTreeMap::new();
     let mut add = |vhost, group: usize, action: Option<Action>| {
         let groups = vhosts.entry((vhost != DEFAULT_VHOST, vhost)).or_default();
-        groups[group].extend(action.map(|action| format!("{action}\n")));
+        groups[group].extend(action.map(line));
     };
     for it in &definitions.vhosts {
         add(it.name.as_str(), 0, None);
@@ -102,6 +103,32 @@ pub fn to_scenario(definitions: &Definitions, findings: &[Finding]) -> String {
     }
     paragraphs.retain(|paragraph| !paragraph.is_empty());
     paragraphs.join("\n")
+}
+
+/// The line for a declaration. The language cannot write every argument: one called `durable`
+/// would read as the option.
+fn line(mut action: Action) -> String {
+    let reads_back =
+        |action: &Action| parse_statement(&action.to_string()).is_ok_and(|it| it.action == *action);
+    if reads_back(&action) {
+        return format!("{action}\n");
+    }
+    let mut text = String::new();
+    if let Action::Queue(Queue { arguments, .. }) | Action::Exchange(Exchange { arguments, .. }) =
+        &mut action
+    {
+        let unknown = arguments.0.extract_if(.., |(name, _)| {
+            !name.starts_with("x-") && name != "alternate-exchange"
+        });
+        text = format!(
+            "// Without the arguments {}, which the broker ignores.\n",
+            scenario::Table(unknown.collect())
+        );
+    }
+    format!(
+        "{text}{}{action}\n",
+        if reads_back(&action) { "" } else { LEFT_OUT }
+    )
 }
 
 /// The topology that stands once every line has run, without what only a connection can own.

@@ -76,6 +76,15 @@ fn a_scenario_exports_what_stands_at_its_end() {
 }
 
 #[test]
+fn an_argument_named_like_an_option_does_not_become_that_option() {
+    let file = r#"{"queues": [{"name": "q", "durable": false, "arguments": {"durable": true, "x-expires": 5}}]}"#;
+    assert_eq!(
+        to_scenario(&plain(file).definitions, &[]),
+        "// Without the arguments durable=true, which the broker ignores.\nqueue q x-expires=5ms\n"
+    );
+}
+
+#[test]
 fn a_hand_typed_file_gets_rabbitmq_s_defaults() {
     let report = plain(
         r#"{"Queues": [{"name": "jobs", "autoDelete": "False"}], "exchanges": [{"name": "x", "type": "Topic"}],

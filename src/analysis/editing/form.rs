@@ -68,7 +68,7 @@ impl Form {
         let mut form = Self::default();
         match &statement.action {
             Action::Exchange(it) => {
-                form.start("exchange", &it.arguments, ("argument", "value"));
+                form.start("exchange", &it.arguments, ("owner", "me"));
                 form.push("Name", "", Input::Text, it.name.clone());
                 let kind = ExchangeKind::from_name(&it.kind)
                     .map_or_else(|| quote(&it.kind), |kind| kind.name().into());
@@ -139,10 +139,6 @@ impl Form {
                 Input::Text => quote(value),
                 Input::Value(_) if option.is_empty() => keys(value),
                 _ if value.trim().is_empty() => continue,
-                // A key such as `2s` or `5` is still text.
-                Input::Value(_) if *option == DEAD_LETTER_KEY && !value.starts_with('"') => {
-                    quote(value.trim())
-                }
                 Input::Value(_) => one_value(value),
                 Input::Flag => "true".into(),
                 Input::Choice(_) => value.clone(),

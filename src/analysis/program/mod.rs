@@ -124,6 +124,7 @@ impl<'a> Writer<'a> {
         }
         match &statement.action {
             Action::Client(client) => {
+                self.note_gaps(statement);
                 let login = client.user.as_deref().map(|user| {
                     let password = client
                         .password
@@ -208,6 +209,14 @@ impl<'a> Writer<'a> {
     fn note_gaps(&mut self, statement: &Statement) {
         let gap = match &statement.action {
             Action::Consumer(consumer) if consumer.fails.is_some() => "fails=",
+            Action::Client(it)
+                if it.mechanism.is_some()
+                    || it.heartbeat_ms.is_some()
+                    || it.frame_max.is_some()
+                    || it.channel_max.is_some() =>
+            {
+                "the connection's tuning"
+            }
             Action::Producer(producer) if producer.resends => "resends",
             Action::Bind(binding)
                 if binding

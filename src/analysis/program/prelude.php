@@ -2,6 +2,7 @@
 
 use PhpAmqpLib\Channel\AMQPChannel;
 use PhpAmqpLib\Connection\AMQPStreamConnection;
+use PhpAmqpLib\Exception\AMQPBasicCancelException;
 use PhpAmqpLib\Exception\AMQPConnectionClosedException;
 use PhpAmqpLib\Exception\AMQPProtocolException;
 use PhpAmqpLib\Message\AMQPMessage;
@@ -35,6 +36,9 @@ function refusals(string $client, callable $action): void
 {
     try {
         $action();
+    } catch (AMQPBasicCancelException) {
+        // The consumer's queue was deleted.
+        Run::$activity++;
     } catch (AMQPProtocolException | AMQPConnectionClosedException $refusal) {
         report("$client refused: {$refusal->getCode()} {$refusal->getMessage()}");
     }
@@ -203,7 +207,7 @@ function worker(string $who, float $takes = 0, string $acks = 'when done', int|s
     };
     return function (AMQPMessage $message) use ($who, $inbox, $done, $takes, $acks) {
         report("$who got: $message->body");
-        if ($acks === 'manual') {
+        if ($acks !== 'when done') {
             Run::$held[spl_object_id($message->getChannel())][$message->getDeliveryTag()] = $message->body;
         }
         $inbox->enqueue($message);

@@ -166,7 +166,7 @@ def worker(who: str, takes: float = 0, acks: str = "when done", rejects: Share =
 
     def on_message(channel: BlockingChannel, method: Basic.Deliver, properties: BasicProperties, body: bytes) -> None:
         report(f"{who} got: {body.decode()}")
-        if acks == "manual":
+        if acks != "when done":
             held.setdefault(channel, []).append((method.delivery_tag, body.decode()))
         inbox.append((method, properties, body.decode()))
         if len(inbox) == 1:

@@ -67,6 +67,10 @@ fn covers(routes: &Routes, kind: ExchangeKind, broad: &BindingSpec, narrow: &Bin
                     || (routes.spend(proof_cost) && prover::covers(&[broad], narrow) == Ok(true)))
         }
         ExchangeKind::Headers => {
+            let (asks, takes) = (narrow.arguments.0.len(), broad.arguments.0.len());
+            if !routes.spend(asks * (1 + takes) / 10) {
+                return false;
+            }
             // More headers never undo a match, so the least that `narrow` takes decides.
             let asked = headers::explain(&narrow.arguments, &Table::default());
             let conditions = asked
@@ -76,12 +80,11 @@ fn covers(routes: &Routes, kind: ExchangeKind, broad: &BindingSpec, narrow: &Bin
             let conditions: Vec<_> = conditions.map(|check| (check.name, check.wanted)).collect();
             let takes =
                 |least: &[_]| headers::explain(&broad.arguments, &Table(least.to_vec())).matched;
-            routes.spend(conditions.len() * broad.arguments.0.len() / 10)
-                && if asked.any {
-                    conditions.chunks(1).all(takes)
-                } else {
-                    takes(&conditions)
-                }
+            if asked.any {
+                conditions.chunks(1).all(takes)
+            } else {
+                takes(&conditions)
+            }
         }
     }
 }

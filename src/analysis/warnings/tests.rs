@@ -132,7 +132,13 @@ fn a_line_that_will_be_refused_unless_that_is_expected() {
         queue q auto-delete
         expect refused 406
         delete queue q
-        queue q durable",
+        queue q durable
+        queue idle x-expires=1s
+        queue transient
+        wait 2s
+        queue idle
+        restart
+        queue transient durable",
     );
 }
 

@@ -148,6 +148,7 @@ impl Warren {
     }
 
     pub fn snapshot(&self) -> JsValue {
+        self.desk.player.catch_up();
         let stage = self.desk.player.stage();
         let stage = stage.borrow();
         let mut snapshot = Snapshot {
@@ -187,7 +188,7 @@ impl Warren {
     }
 
     pub fn events(&self) -> JsValue {
-        self.listen();
+        self.listen().player.catch_up();
         serde_wasm_bindgen::to_value(&std::mem::take(&mut self.heard.borrow_mut().events))
             .unwrap_or_default()
     }

@@ -25,6 +25,12 @@ type Series = (&'static str, fn(&Sample, &Sample) -> Option<u64>);
 pub fn Charts(ChartsProps { stage, queue }: &ChartsProps) -> Html {
     use_frames(stage, 500);
     let samples = stage.borrow().samples(queue);
+    if samples
+        .last()
+        .is_none_or(|last| last.enqueued + last.ready + last.unacked == 0)
+    {
+        return Html::default();
+    }
     let depth: [Series; 2] = [
         ("ready", |_, now| Some(now.ready)),
         ("unacked", |_, now| Some(now.unacked)),
@@ -46,7 +52,7 @@ pub fn Charts(ChartsProps { stage, queue }: &ChartsProps) -> Html {
         <section class="charts" aria-label="Charts">
             { chart("Depth", &samples, &depth, |count| count.to_string()) }
             { chart("Per second", &samples, &rates, |tenths| format!("{}.{}", tenths / 10, tenths % 10).replace(".0", "")) }
-            { chart("Waiting time", &samples, &wait, |ms| duration_text(if ms > 1000 { ms / 100 * 100 } else { ms })) }
+            { chart("Waiting", &samples, &wait, |ms| duration_text(if ms > 1000 { ms / 100 * 100 } else { ms })) }
         </section>
     }
 }
@@ -93,9 +99,10 @@ fn chart(
     });
     html! {
         <figure class="chart">
-            <figcaption><span class="eyebrow">{ title }</span>{ for legend }</figcaption>
+            <figcaption class="eyebrow">{ title }</figcaption>
             <svg viewBox="0 0 1000 100" preserveAspectRatio="none" aria-hidden="true">{ for lines.iter().enumerate().map(path) }</svg>
-            <small>{ format!("peak {} in {}", spell(peak), duration_text(span_ms / 1000 * 1000)) }</small>
+            <small><span>{ duration_text(span_ms / 1000 * 1000) }</span><span>{ format!("peak {}", spell(peak)) }</span></small>
+            { for legend }
         </figure>
     }
 }

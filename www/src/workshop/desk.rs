@@ -163,14 +163,7 @@ impl Desk {
         });
         self.player.load("");
         self.run();
-        if self.state().draft.has_mistakes() {
-            self.change(|state| state.is_editor_open = true);
-            self.tell(
-                Tone::Bad,
-                "This scenario has mistakes. It runs once they are put right.",
-                Vec::new(),
-            );
-        }
+        self.point_out_mistakes();
     }
 
     /// Opens a text as a new piece of the visitor's own work.
@@ -199,6 +192,10 @@ impl Desk {
             state.history.change(text, Some(shelf::now_ms()));
             (state.is_changed, state.typing) = (true, Some(typing));
         });
+        // The address must point at the new piece of work before a reload can come.
+        if self.state().work.is_none() {
+            self.save_here();
+        }
     }
 
     /// Makes an edit by pointer, on the text as it is this instant.
@@ -214,6 +211,7 @@ impl Desk {
                     (state.is_changed, state.selection) = (true, part.as_ref().map(selection_of));
                 });
                 self.run();
+                self.point_out_mistakes();
             }
             Err(reason) => self.tell(Tone::Info, &reason, Vec::new()),
         }
@@ -289,7 +287,7 @@ impl Desk {
     }
 
     /// Saves, and points the address at the saved work, so that a reload finds it.
-    fn save_here(&self) {
+    pub fn save_here(&self) {
         self.save();
         if let Some(work) = &self.state().work {
             set_address(&format!("work={}", work.id));
@@ -308,6 +306,17 @@ impl Desk {
     pub fn close(&self) {
         self.save();
         self.state.borrow_mut().typing = None;
+    }
+
+    fn point_out_mistakes(&self) {
+        if self.state().draft.has_mistakes() {
+            self.change(|state| state.is_editor_open = true);
+            self.tell(
+                Tone::Bad,
+                "This scenario has mistakes. It runs once they are put right.",
+                Vec::new(),
+            );
+        }
     }
 
     fn is_behind(&self) -> bool {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use warren::analysis::editing::{Piece, Shade, highlight};
 use warren::analysis::warnings::Warning;
 use warren::scenario::parse_partly;
-use web_sys::{HtmlTextAreaElement, ScrollIntoViewOptions, ScrollLogicalPosition};
+use web_sys::{Element, HtmlTextAreaElement, ScrollIntoViewOptions, ScrollLogicalPosition};
 use yew::prelude::*;
 
 use crate::browser::value_of;
@@ -176,9 +176,11 @@ fn show_line(area: &NodeRef, line: usize, column: usize) {
             .query_selector(&format!("div:nth-child({line})"))
             .ok()?
     });
-    if let Some(copy) = copy {
-        let options = ScrollIntoViewOptions::new();
-        options.set_block(ScrollLogicalPosition::Nearest);
-        copy.scroll_into_view_with_scroll_into_view_options(&options);
-    }
+    copy.iter().for_each(bring_into_view);
+}
+
+pub(super) fn bring_into_view(element: &Element) {
+    let options = ScrollIntoViewOptions::new();
+    options.set_block(ScrollLogicalPosition::Nearest);
+    element.scroll_into_view_with_scroll_into_view_options(&options);
 }

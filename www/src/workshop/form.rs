@@ -99,7 +99,7 @@ impl Component for PartForm {
                           example: &'static str,
                           label: Option<&'static str>| {
             html! {
-                <input value={value.to_owned()} placeholder={example} aria-label={label} spellcheck="false" autocapitalize="off"
+                <input value={value.to_owned()} placeholder={(!example.is_empty()).then(|| format!("e.g. {example}"))} aria-label={label} spellcheck="false" autocapitalize="off"
                     oninput={link.callback(move |event: InputEvent| Message::Type(slot, value_of(&event)))}
                     onchange={link.callback(move |event: Event| Message::Commit(slot, value_of(&event)))} />
             }
@@ -149,8 +149,8 @@ impl Component for PartForm {
         let part_now = part.clone();
         let delete = desk.on(move |desk, _| desk.edit(&|draft| Ok(draft.remove(&part_now))));
         html! {
-            <section class="part" aria-label="Settings">
-                <h3 class="eyebrow">{ "Settings" }</h3>
+            <section class="part" aria-label="Edit">
+                <h3 class="eyebrow">{ "Edit" }</h3>
                 <div class="part-fields">{ for form.fields.iter().enumerate().map(field) }</div>
                 <h3 class="eyebrow">{ "Other arguments" }</h3>
                 <div class="part-rows">{ for rows }</div>

@@ -37,7 +37,7 @@ pub fn PlaygroundPage() -> Html {
         let (desk, saver) = (desk.clone(), desk.clone());
         let attached = (
             listeners(&desk),
-            Interval::new(SAVE_EVERY_MS, move || saver.save()),
+            Interval::new(SAVE_EVERY_MS, move || saver.save_here()),
             api::Exposed::new(&desk),
         );
         move || {

@@ -1,5 +1,6 @@
 //! The buttons and menus above the picture.
 
+use gloo_timers::callback::Timeout;
 use warren::analysis::Role;
 use warren::analysis::editing::{History, Part};
 use warren::analysis::program::Language;
@@ -7,14 +8,15 @@ use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
 use super::desk::{Desk, Drawer};
+use super::editor::bring_into_view;
 use super::form::TRASH;
 use super::{files, shelf};
-use crate::browser::window;
+use crate::browser::{document, window};
 use crate::icons::{self, icon, icon_button};
 
 const UNDO: &str = "M9 5L4 10l5 5M4 10h10a5 5 0 0 1 0 10h-3";
 const REDO: &str = "M15 5l5 5-5 5M20 10H10a5 5 0 0 0 0 10h3";
-const TEXT: &str = "M8 7l-5 5 5 5M16 7l5 5-5 5M13.500 5l-3 14";
+const TEXT: &str = "M8 7l-5 5 5 5M16 7l5 5-5 5M13.5 5l-3 14";
 const WIRE: &str = "M4 8h15M16 5l3 3-3 3M20 16H5M8 13l-3 3 3 3";
 const WARNING: &str = "M12 4l9 16H3zM12 10v4M12 17v.1";
 const FILE: &str = "M3 6h6l2 2h10v11H3z";
@@ -39,7 +41,8 @@ pub fn toolbar(desk: &Desk, warnings: usize) -> Html {
         };
     let drawer = |drawer| {
         desk.on(move |desk, _| {
-            desk.change(|state| state.drawer = (state.drawer != Some(drawer)).then_some(drawer))
+            desk.change(|state| state.drawer = (state.drawer != Some(drawer)).then_some(drawer));
+            scroll_to(".centre > .panel");
         })
     };
     let add = |role: Role| {
@@ -65,7 +68,7 @@ pub fn toolbar(desk: &Desk, warnings: usize) -> Html {
             { history(UNDO, "Undo", state.history.can_undo(), desk.click(|desk| desk.travel(History::undo))) }
             { history(REDO, "Redo", state.history.can_redo(), desk.click(|desk| desk.travel(History::redo))) }
             <hr />
-            { toggle(TEXT, "Text", state.is_editor_open, 0, desk.click(|desk| desk.change(|state| (state.is_editor_open, state.reveal) = (!state.is_editor_open, None)))) }
+            { toggle(TEXT, "Text", state.is_editor_open, 0, desk.click(toggle_editor)) }
             { toggle(WIRE, "Wire", state.drawer == Some(Drawer::Wire), 0, drawer(Drawer::Wire)) }
             if warnings > 0 || state.drawer == Some(Drawer::Warnings) {
                 { toggle(WARNING, "Warnings", state.drawer == Some(Drawer::Warnings), warnings, drawer(Drawer::Warnings)) }
@@ -75,6 +78,23 @@ pub fn toolbar(desk: &Desk, warnings: usize) -> Html {
             { menu("share", LINK, "Share", desk.click(make_link), share_menu(desk)) }
         </div>
     }
+}
+
+fn toggle_editor(desk: &Desk) {
+    desk.change(|state| (state.is_editor_open, state.reveal) = (!state.is_editor_open, None));
+    scroll_to(".text-panel");
+}
+
+/// On a phone a panel opens below the screen's edge.
+fn scroll_to(selector: &'static str) {
+    Timeout::new(0, move || {
+        document()
+            .query_selector(selector)
+            .iter()
+            .flatten()
+            .for_each(bring_into_view)
+    })
+    .forget();
 }
 
 fn list_work(desk: &Desk) {

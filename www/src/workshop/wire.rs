@@ -176,7 +176,7 @@ fn arrow(number: usize, at_ms: Option<u64>, frame: &FrameSeen) -> Html {
                 <summary><span class="visually-hidden">{ direction }</span><b>{ *name }</b><span>{ detail }</span></summary>
                 <p>{ detail }</p>
             </details>
-            <small>{ format!("ch {channel} · {bytes} B") }</small>
+            <small>{ format!("ch {channel}") }<span>{ format!(" · {bytes} B") }</span></small>
         </li>
     }
 }

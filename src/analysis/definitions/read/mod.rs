@@ -1,18 +1,15 @@
 //! From a file's text to checked definitions, and a finding for everything else in it.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod topology;
+mod users;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::item::{Item, Read, is_empty};
 use super::{Finding, MAX_BYTES, Report, Severity, Target, json};
-use crate::analysis::ledger::{self, Ledger, RESERVED, reason};
-use crate::analysis::node::{Node, Role, named};
-use crate::engine::{
-    BindingSpec, Definitions, DestinationKind, ExchangeKind, ExchangeSpec, HashAlgorithm,
-    PermissionSpec, PolicySpec, QueueSpec, QueueType, UserSpec, VhostSpec,
-};
+use crate::analysis::ledger::{self, Ledger};
+use crate::analysis::node::{Node, named};
+use crate::engine::{Definitions, PermissionSpec, QueueType, UserSpec, VhostSpec};
 use crate::scenario::{DEFAULT_VHOST, closest, quote, quote_if_needed};
 use crate::wire::{Table, Value};
 
@@ -321,69 +318,6 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn user(&mut self, item: &mut Item) -> Read<()> {
-        let name = item.required("name")?;
-        self.subject = named("user", &name, DEFAULT_VHOST);
-        check_name(&name)?;
-        let (hash, password, algorithm) = (
-            item.text("password_hash")?,
-            item.text("password")?,
-            item.text("hashing_algorithm")?,
-        );
-        let old = self
-            .user_names
-            .get(&name)
-            .copied()
-            .flatten()
-            .map(|index| &self.existing.users[index]);
-        let mut user = match (old, hash, password) {
-            (Some(old), None, None) => old.clone(),
-            (Some(old), ..) if self.target.keep_passwords => old.clone(),
-            (_, None, Some(password)) => {
-                let salt =
-                    u32::from_be_bytes(self.target.salt).wrapping_add(self.users.len() as u32);
-                UserSpec::with_password(&name, &password, salt.to_be_bytes())
-            }
-            (_, hash, _) => hashed_user(&name, &hash.unwrap_or_default(), algorithm.as_deref())?,
-        };
-        user.tags = item.tags()?;
-        item.all("limits")
-            .iter()
-            .for_each(|limits| self.limits(limits));
-        self.user_names.entry(name).or_default();
-        self.users.push(user);
-        Ok(())
-    }
-
-    fn permission(&mut self, item: &mut Item) -> Read<()> {
-        let (vhost, user) = (self.vhost_of(item)?, item.required("user")?);
-        self.subject = named("permissions of", &user, &vhost);
-        if !self.user_names.contains_key(&user) {
-            return Err(format!("user {} is not declared", quote_if_needed(&user)));
-        }
-        self.enter(&vhost)?;
-        let mut pattern = |key| item.text(key).map(Option::unwrap_or_default);
-        let spec = PermissionSpec {
-            configure: pattern("configure")?,
-            write: pattern("write")?,
-            read: pattern("read")?,
-            user,
-            vhost,
-        };
-        spec.validate().map_err(reason)?;
-        self.permissions.push(spec);
-        Ok(())
-    }
-
-    fn topic_permission(&mut self, item: &mut Item) -> Read<()> {
-        self.subject = named(
-            "topic permissions of",
-            &item.required("user")?,
-            &self.vhost_of(item)?,
-        );
-        Err("Warren has no topic permissions, so this user could use any routing key".into())
-    }
-
     fn global_parameter(&mut self, item: &mut Item) -> Read<()> {
         let name = item.required("name")?;
         self.subject = named("global parameter", &name, DEFAULT_VHOST);
@@ -414,150 +348,6 @@ impl<'a> Reader<'a> {
             quote_if_needed(&component)
         ))
     }
-
-    fn policy(&mut self, item: &mut Item) -> Read<()> {
-        let (vhost, name) = self.identify("policy", item)?;
-        self.ledger.policy(PolicySpec {
-            vhost,
-            name,
-            pattern: item.required("pattern")?,
-            apply_to: ledger::apply_to(item.text("apply-to")?.as_deref())?,
-            priority: item.integer("priority")?,
-            definition: item.table("definition")?,
-        })
-    }
-
-    fn exchange(&mut self, item: &mut Item) -> Read<()> {
-        let (vhost, name) = self.identify("exchange", item)?;
-        self.declared
-            .insert(Node::new(Role::Exchange, &vhost, &name));
-        let kind = item.required("type")?;
-        let plugin = |_| {
-            format!(
-                "the exchange type {} is not supported: Warren has direct, fanout, topic and headers",
-                quote(&kind)
-            )
-        };
-        let spec = ExchangeSpec {
-            vhost,
-            name,
-            kind: ExchangeKind::parse(&kind.to_lowercase()).map_err(plugin)?,
-            durable: item.flag("durable", true)?,
-            auto_delete: item.flag("auto_delete", false)?,
-            internal: item.flag("internal", false)?,
-            arguments: item.table("arguments")?,
-        };
-        if spec.name.is_empty() {
-            return Ok(());
-        } else if spec.name.starts_with(RESERVED) && ledger::built_in(&spec.name).is_none() {
-            self.find(
-                Severity::Ignored,
-                format!("names that start with {RESERVED} are the broker's own"),
-            );
-            return Ok(());
-        }
-        self.ledger.exchange(spec)
-    }
-
-    fn queue(&mut self, item: &mut Item) -> Read<()> {
-        let (vhost, name) = self.identify("queue", item)?;
-        self.declared.insert(Node::new(Role::Queue, &vhost, &name));
-        let (durable, auto_delete) = (
-            item.flag("durable", true)?,
-            item.flag("auto_delete", false)?,
-        );
-        let mut arguments = item.table("arguments")?;
-        let by_default = if durable && !auto_delete && self.quorum_vhosts.contains(&vhost) {
-            QueueType::Quorum
-        } else {
-            QueueType::Classic
-        };
-        if by_default == QueueType::Quorum && arguments.get("x-queue-type").is_none() {
-            arguments.set("x-queue-type", by_default.name());
-        }
-        let actual = arguments
-            .get("x-queue-type")
-            .and_then(Value::as_str)
-            .unwrap_or(by_default.name());
-        if item
-            .text("type")?
-            .is_some_and(|written| !written.eq_ignore_ascii_case(actual))
-        {
-            self.find(
-                Severity::Ignored,
-                format!(
-                    "it is a {actual} queue: the x-queue-type argument decides that, not \"type\""
-                ),
-            );
-        }
-        if name.starts_with(RESERVED) {
-            self.find(
-                Severity::Ignored,
-                "the broker named it for a client, which will ask for a new one".into(),
-            );
-            return Ok(());
-        }
-        let said_already = format!(" for queue '{name}' in vhost '{vhost}'");
-        let spec = QueueSpec {
-            vhost,
-            name,
-            durable,
-            exclusive: false,
-            auto_delete,
-            arguments,
-        };
-        self.ledger
-            .queue(spec)
-            .map_err(|cause| cause.replace(&said_already, ""))
-    }
-
-    fn binding(&mut self, item: &mut Item) -> Read<()> {
-        let mut spec = BindingSpec {
-            vhost: self.vhost_of(item)?,
-            source: item.required("source")?,
-            destination_kind: DestinationKind::Queue,
-            destination: item.required("destination")?,
-            routing_key: item.text("routing_key")?.unwrap_or_default(),
-            arguments: item.table("arguments")?,
-        };
-        let ends = format!("binding of {} to", quote_if_needed(&spec.destination));
-        self.subject = format!(
-            "{} with key {}",
-            named(&ends, &spec.source, &spec.vhost),
-            quote(&spec.routing_key)
-        );
-        self.enter(&spec.vhost)?;
-        let exists = |role| {
-            self.ledger
-                .has(&Node::new(role, &spec.vhost, &spec.destination))
-        };
-        spec.destination_kind = match item.text("destination_type")? {
-            Some(word) => DestinationKind::from_name(&word.to_lowercase())
-                .ok_or("\"destination_type\" should be queue or exchange")?,
-            None if !exists(Role::Exchange) => DestinationKind::Queue,
-            None if !exists(Role::Queue) => DestinationKind::Exchange,
-            None => {
-                return Err(
-                    "it needs a \"destination_type\": a queue and an exchange have this name"
-                        .into(),
-                );
-            }
-        };
-        let (from, to) = (ledger::source(&spec), ledger::destination(&spec));
-        let is_implicit = from.name.is_empty() && spec.routing_key == to.name;
-        if to.role == Role::Queue
-            && (is_implicit || (to.name.starts_with(RESERVED) && self.declared.contains(&to)))
-        {
-            return Ok(());
-        }
-        match [from, to]
-            .into_iter()
-            .find(|end| self.declared.contains(end) && !self.ledger.has(end))
-        {
-            Some(end) => Err(format!("it needs {end}, which cannot be made")),
-            None => self.ledger.bind(spec),
-        }
-    }
 }
 
 fn check_name(name: &str) -> Read<()> {
@@ -566,32 +356,4 @@ fn check_name(name: &str) -> Read<()> {
     } else {
         ledger::fits(name)
     }
-}
-
-/// Exports from before RabbitMQ 3.6 name no algorithm, but each has a length of its own.
-fn hashed_user(name: &str, hash: &str, algorithm: Option<&str>) -> Read<UserSpec> {
-    let password_hash = STANDARD
-        .decode(hash.trim())
-        .map_err(|_| "its \"password_hash\" is not base64")?;
-    let named = algorithm.map(|word| {
-        HashAlgorithm::from_name(word)
-            .ok_or_else(|| format!("the hashing algorithm {} is not supported", quote(word)))
-    });
-    let algorithm = match (named.transpose()?, password_hash.len()) {
-        (named, 0) => named.unwrap_or(HashAlgorithm::Sha256),
-        (None | Some(HashAlgorithm::Md5), 20) => HashAlgorithm::Md5,
-        (None | Some(HashAlgorithm::Sha256), 36) => HashAlgorithm::Sha256,
-        (None | Some(HashAlgorithm::Sha512), 68) => HashAlgorithm::Sha512,
-        _ => {
-            return Err(
-                "its \"password_hash\" has the wrong length, so no password could log in".into(),
-            );
-        }
-    };
-    Ok(UserSpec {
-        name: name.into(),
-        password_hash,
-        algorithm,
-        tags: Vec::new(),
-    })
 }
