@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
 use super::entry::{Happening, HappeningKind, Seen, Surprise};
-use super::language::{Action, Expectation, List, Scenario, limits};
+use super::language::{Action, Expectation, List, Scenario, Statement, limits};
 
 #[derive(Clone, Debug)]
 pub(super) struct Record {
     /// How many of its latest messages a list keeps.
     kept: usize,
+    /// What the scenario's own expectations read: so many messages of a list, and the ledger or not.
+    needed: (usize, bool),
     /// Shared with snapshots until they change.
     actors: BTreeMap<Rc<str>, Rc<History>>,
     pub surprises: VecDeque<Surprise>,
@@ -43,12 +45,25 @@ impl Record {
                 Action::Expect(Expectation::Messages { patterns, .. }) => patterns.len(),
                 _ => 0,
             });
+        let needed = lengths.max().unwrap_or(0);
+        let counts_losses = |statement: &Statement| {
+            matches!(
+                statement.action,
+                Action::Expect(Expectation::Counts { subject: None, .. })
+            )
+        };
         Self {
-            kept: lengths.fold(100, usize::max),
+            kept: needed.max(100),
+            needed: (needed, scenario.statements.iter().any(counts_losses)),
             actors: BTreeMap::new(),
             surprises: VecDeque::new(),
             ledger: Ledger::default(),
         }
+    }
+
+    pub fn keep_only_needed(&mut self) {
+        self.kept = self.needed.0.max(5);
+        self.ledger.0.take_if(|_| !self.needed.1);
     }
 
     pub fn history(&self, name: &str) -> Option<&History> {

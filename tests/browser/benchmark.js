@@ -1,5 +1,5 @@
 // Measures a release build of the page: its download, its frames, a scrub, and an hour's memory.
-// Run `make page` first, then `npm run benchmark` on a quiet machine.
+// Run `make page` first, then `npm run benchmark`. An argument shortens the hour to so many minutes.
 import { readdir, readFile } from "node:fs/promises";
 import path from "node:path";
 import { gzipSync } from "node:zlib";
@@ -18,50 +18,49 @@ const HEAVY = Array.from({ length: 25 }, (_, group) => [
   .flat()
   .join("\n");
 
-/** Runs before the page: adds up the script time between one animation frame and the next. */
-function instrument() {
-  const meter = { frames: [], busy: 0, depth: 0, frameTime: 0 };
-  const timed = (callback, isFrame) => (argument) => {
-    if (isFrame && argument !== meter.frameTime) {
-      meter.frames.push(meter.busy);
-      Object.assign(meter, { busy: 0, frameTime: argument });
-    }
-    const start = performance.now();
-    meter.depth++;
-    try {
-      return callback(argument);
-    } finally {
-      if (--meter.depth === 0) meter.busy += performance.now() - start;
-    }
-  };
-  const { requestAnimationFrame, setTimeout, queueMicrotask } = window;
-  window.requestAnimationFrame = (callback) => requestAnimationFrame(timed(callback, true));
-  window.setTimeout = (callback, ms) => setTimeout(timed(callback), ms);
-  // Yew renders in microtasks.
-  window.queueMicrotask = (callback) => queueMicrotask(timed(callback));
+/** Runs before the page, to get hold of its memory. */
+function watchMemory() {
   const instantiate = WebAssembly.instantiateStreaming;
   WebAssembly.instantiateStreaming = async (...parts) => {
     const made = await instantiate(...parts);
-    meter.memory = made.instance.exports.memory;
+    window.memory = made.instance.exports.memory;
     return made;
   };
-  window.meter = meter;
 }
 
-/** Runs in the page: scrubs to `ms`, and gives the time until the clock is there and the picture drawn. */
+/**
+ * The main thread's CPU time from each animation frame to the next, in ms, for trace events of these names.
+ * CPU time, unlike time on the wall, hardly depends on what else the machine is doing.
+ * @param {object[]} trace
+ * @param {string[]} names
+ */
+function timePerFrame(trace, names) {
+  const { pid, tid } = trace.find(({ name }) => name === "FireAnimationFrame");
+  const events = trace.filter((event) => event.pid === pid && event.tid === tid && event.tdur).sort((a, b) => a.ts - b.ts || b.dur - a.dur);
+  const frames = [0];
+  let countedUntil = 0;
+  for (const { name, ts, dur, tdur } of events) {
+    if (names.includes(name) && ts >= countedUntil) {
+      frames[frames.length - 1] += tdur / 1000;
+      countedUntil = ts + dur;
+    }
+    if (name === "FireAnimationFrame") frames.push(0);
+  }
+  return frames;
+}
+
+/** Runs in the page: scrubs to `ms`, and waits until the picture shows it. */
 async function scrub(ms) {
   const slider = document.querySelector("[type=range]");
-  const start = performance.now();
   slider.max = Math.max(ms, slider.max);
   slider.value = ms;
   slider.dispatchEvent(new Event("input", { bubbles: true }));
   do await new Promise((drawn) => setTimeout(drawn));
   while (document.querySelector(".theatre").matches("[aria-busy=true]"));
-  return performance.now() - start;
 }
 
 const percentile = (values, share) => values.toSorted((a, b) => a - b)[Math.floor((values.length - 1) * share)].toFixed(1);
-const megabytes = (page) => page.evaluate(() => (window.meter.memory.buffer.byteLength / 1e6).toFixed(0));
+const megabytes = (page) => page.evaluate(() => (window.memory.buffer.byteLength / 1e6).toFixed(0));
 
 const files = (await readdir(DIST, { withFileTypes: true })).filter((file) => file.isFile());
 const sizes = await Promise.all(files.map(async ({ name }) => gzipSync(await readFile(path.join(DIST, name)), { level: 9 }).length));
@@ -71,16 +70,20 @@ const site = await startSite();
 const minutes = Number(process.argv[2] ?? 60);
 for (const [name, address] of [["animals", ""], ["200 nodes, 1,000 messages a second", linkTo(HEAVY)]]) {
   await site.visit(address, async (page) => {
-    await page.addInitScript(instrument);
+    await page.addInitScript(watchMemory);
     await page.reload();
     await page.locator(".node").first().waitFor();
     await page.evaluate(scrub, 3000);
     await playAt(page, "1×");
-    await page.evaluate(() => window.meter.frames.splice(0));
+    const browser = page.context().browser();
+    await browser.startTracing(page, { categories: ["devtools.timeline", "disabled-by-default-devtools.timeline", "v8.execute"] });
     await page.waitForTimeout(10_000);
-    const [frames, clock] = [await page.evaluate(() => window.meter.frames), await page.getByRole("timer").textContent()];
-    console.log(`${name}: ${frames.length} frames in 10 s, from 3.0 s to ${clock}`);
-    console.log(`  script time a frame: median ${percentile(frames, 0.5)} ms, 95th percentile ${percentile(frames, 0.95)} ms`);
+    const { traceEvents } = JSON.parse(await browser.stopTracing());
+    console.log(name);
+    for (const [work, names] of [["script", ["FireAnimationFrame", "TimerFire", "RunMicrotasks"]], ["with style, layout and paint", ["RunTask"]]]) {
+      const frames = timePerFrame(traceEvents, names);
+      console.log(`  ${work}: median ${percentile(frames, 0.5)} ms, 95th percentile ${percentile(frames, 0.95)} ms, over ${frames.length} frames`);
+    }
 
     const memory = [];
     for (let sixth = 1; sixth <= 6; sixth++) {
@@ -88,9 +91,14 @@ for (const [name, address] of [["animals", ""], ["200 nodes, 1,000 messages a se
       memory.push(await megabytes(page));
     }
     console.log(`  memory after each sixth of ${minutes} minutes: ${memory.join(", ")} MB`);
+    const devtools = await page.context().newCDPSession(page);
+    await devtools.send("Performance.enable", { timeDomain: "threadTicks" });
+    const cpuMs = async () => (await devtools.send("Performance.getMetrics")).metrics.find(({ name }) => name === "TaskDuration").value * 1000;
     const scrubs = [];
     for (let turn = 1; turn <= 20; turn++) {
-      scrubs.push(await page.evaluate(scrub, Math.max(100, minutes * 60_000 - ((turn * 73_700) % 180_000))));
+      const before = await cpuMs();
+      await page.evaluate(scrub, minutes * 60_000 - ((turn * 73_700) % Math.min(180_000, minutes * 60_000)));
+      scrubs.push((await cpuMs()) - before);
     }
     console.log(`  a scrub within the last 3 minutes: median ${percentile(scrubs, 0.5)} ms, slowest of 20 ${percentile(scrubs, 1)} ms`);
   });

@@ -54,7 +54,7 @@ export async function startSite() {
      */
     async visit(address, use, options = {}) {
       const context = await browser.newContext({ viewport: { width: 1360, height: 800 }, ...options });
-      context.setDefaultTimeout(60_000);
+      context.setDefaultTimeout(Number(process.env.WARREN_PATIENCE_MS ?? 60_000));
       const target = new URL(address, url);
       const faults = [];
       const page = await context.newPage();

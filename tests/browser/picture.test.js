@@ -48,6 +48,10 @@ test("a headers binding explains itself header by header", () =>
     await says(page, "all of these headers are needed");
     assert.deepEqual(await inspector(page).locator(".pairs .bad :is(b, span)").allTextContents(), ["type=report", "alert"]);
     await page.getByRole("button", { name: /anything-urgent, matches/ }).waitFor();
+    await page.locator(".inspector:focus").waitFor();
+    await page.keyboard.press("Escape");
+    await inspector(page).waitFor({ state: "detached" });
+    assert.match(await page.locator(":focus > title").textContent(), /to pdf-reports/);
   }));
 
 test("messages are acked, requeued, rejected and fetched by hand, and a dead client's go back", () =>
@@ -73,14 +77,21 @@ test("messages are acked, requeued, rejected and fetched by hand, and a dead cli
     await shows(page, "consumer:you", "1 held");
   }));
 
+const UNPLUGGED = `queue safe durable
+queue unsafe
+publish "" safe "kept" persistent
+publish "" safe "not kept"
+publish "" unsafe "gone too" persistent`;
+
 test("pulling the plug shows what survives, and what RabbitMQ might have lost", () =>
-  site.visit("#example=power-cut", async (page) => {
+  site.visit(linkTo(UNPLUGGED), async (page) => {
     await scrubTo(page, 3000);
-    await playAt(page, "1×");
     await press(page, "Pull the plug");
+    await page.getByText("The broker is down.").waitFor();
     await press(page, "Plug it back in");
-    await page.getByText(/Messages kept: 1\. Lost: 3\..*RabbitMQ might have lost/).waitFor();
-    await page.getByRole("button", { name: "dropped: 3 lost in restart" }).press("Enter");
+    await press(page, "Play");
+    await page.getByText(/Messages kept: 1\. Lost: 2\..*RabbitMQ might have lost/).waitFor();
+    await page.getByRole("button", { name: "dropped: 2 lost in restart" }).press("Enter");
     await inspector(page).getByRole("button", { name: "not kept" }).first().click();
     await says(page, "because it was not persistent");
   }));
@@ -97,10 +108,12 @@ test("time can be stepped, skipped, stopped at a drop, and taken back", () =>
   site.visit("#example=overflow", async (page) => {
     await scrubTo(page, 2100);
     const caption = page.getByRole("list", { name: "What just happened" }).getByRole("listitem").last();
-    await press(page, "Skip to the next event");
-    await caption.getByText(/"reading 3"/).waitFor();
     await press(page, "Step");
-    await caption.getByText(/keep-newest.*"reading 3"|"reading 3".*keep-newest/).waitFor();
+    await caption.getByText("readings routes it to keep-newest and keep-oldest.").waitFor();
+    await page.getByRole("button", { name: "Play", exact: true }).waitFor();
+    await shows(page, "queue:keep-newest", "2 ready");
+    await press(page, "Skip to the next event");
+    await shows(page, "queue:keep-newest", "3 ready");
     await page.getByRole("checkbox", { name: "Pause on drop" }).check();
     await playAt(page, "4×");
     await page.getByRole("button", { name: /^dropped: 1 / }).waitFor();
@@ -132,7 +145,7 @@ test("nodes are dragged, and the picture is panned, zoomed and fitted, by pointe
     await drag([40, y + 100], 50, 20);
     near(await centre(ticker), [home[0] + 50, home[1] + 20]);
     await press(page, "Zoom in");
-    await page.keyboard.press("Shift+Tab");
+    
     await node(page, "exchange:market").press("+");
     assert((await ticker.boundingBox()).width > width * 1.5);
     await press(page, "Fit the picture");
@@ -165,7 +178,7 @@ test("names and bodies stay text, in the page and in its SVG; Chinese can be typ
       const file = new DOMParser().parseFromString(svg, "image/svg+xml");
       return [file.querySelectorAll("parsererror, script, img").length, [...file.querySelectorAll(".name")].map((name) => name.textContent)];
     }, svg);
-    assert.deepEqual(found, [0, ["you", "动物", "<script>a()</script>\ufffd", "Dropped"]]);
+    assert.deepEqual(found, [0, ["动物", "<script>a()</script>\ufffd", "you", "Dropped"]]);
     assert.doesNotMatch(svg, /var\(--(ink|paper|sans)|light-dark/);
   }));
 
@@ -181,13 +194,14 @@ test("on a phone it is legible, fits, and passes axe in the dark", () =>
   site.visit(
     "",
     async (page) => {
-      await scrubTo(page, 9000);
+      await scrubTo(page, 7000);
+      await screenshot(page, "phone");
       assert.equal(await page.evaluate(() => document.querySelector("main").scrollWidth), 390);
       const { height } = await node(page, "queue:Q1").locator(".name").boundingBox();
       assert(height >= 10, `a name is ${height} px high`);
       await node(page, "consumer:C2").locator(".name").tap();
       await says(page, "prefetch limit");
-      await screenshot(page, "phone");
+      await screenshot(page, "phone-inspector");
       await assertAccessible(page);
       await press(page, "Examples");
       await assertAccessible(page);

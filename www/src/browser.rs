@@ -57,6 +57,13 @@ pub fn use_fragment() -> String {
     fragment()
 }
 
+/// Gives the focus to the first element that `selector` finds, be it HTML or SVG.
+pub fn focus(selector: &str) {
+    if let Ok(Some(element)) = document().query_selector(selector) {
+        element.unchecked_ref::<web_sys::HtmlElement>().focus().ok();
+    }
+}
+
 /// The value of the input, select or text area that an event came from.
 pub fn value_of(event: &Event) -> String {
     event

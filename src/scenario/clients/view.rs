@@ -157,6 +157,10 @@ impl Clients {
         self.shared.record.history(&own_name(vhost, name))
     }
 
+    pub fn keep_only_needed(&mut self) {
+        self.shared.record.keep_only_needed();
+    }
+
     pub fn ledger(&self) -> &Ledger {
         &self.shared.record.ledger
     }

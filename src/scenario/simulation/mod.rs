@@ -92,6 +92,12 @@ impl Simulation {
         }
     }
 
+    /// Remembers no more of the past than the scenario's own expectations need, which makes clones
+    /// much smaller. [`check`](Self::check) may then be unable to judge any other.
+    pub fn keep_only_needed(&mut self) {
+        self.clients.keep_only_needed();
+    }
+
     pub fn capture_frames(&mut self, on: bool) {
         self.frames = on;
     }

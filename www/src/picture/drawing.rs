@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::geometry::{Line, Point, Rect};
-use super::ids::{Kind, NodeId};
+use super::ids::NodeId;
 use super::layout::{Graph, GraphEdge, GraphNode, Layout, lay_out};
 use super::pins::Pins;
 use super::scene::{Edge, Scene, heap_size};
@@ -106,13 +106,11 @@ impl Drawing {
             return Some(line);
         }
         // Dots pass behind nodes. One waits at the door of an exchange, and then crosses it unseen.
-        let is_exchange =
-            |place: &Place| place.node().is_some_and(|node| node.kind == Kind::Exchange);
         let inward = |rect: Rect, port: Point, depth: f32| {
             port.toward(rect.center(), depth / port.distance(rect.center()))
         };
-        let depth = if is_exchange(&leg.from) { 60.0 } else { 10.0 };
-        line.points.insert(0, inward(from, line.points[0], depth));
+
+        line.points.insert(0, inward(from, line.points[0], 10.0));
         if leg.stay_ms > 0 {
             line.shorten(15.0);
         } else {

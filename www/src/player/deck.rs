@@ -5,8 +5,8 @@ use warren::scenario::{DEFAULT_VHOST, Scenario, Statement, parse};
 use super::timeline::{OutOfTime, Timeline};
 use crate::picture::{Pins, Stage, Tally};
 
-/// The tick at which a skip plays the picture, unseen.
-const SKIP_TICK_MS: u64 = 20;
+/// The tick at which the picture is played while an event is looked out for.
+const TICK_MS: u64 = 20;
 /// A skip gives up after this many ticks with nothing to show, as when only heartbeats are due.
 const SKIP_TICKS: usize = 2000;
 
@@ -17,6 +17,14 @@ pub enum PauseOn {
     Drop,
     /// A message is in an exchange, and each binding shows its verdict.
     Routing,
+}
+
+/// A search for the next event, which may take several frames.
+struct Skip {
+    from: Tally,
+    ticks_left: usize,
+    /// A step skips only the wait, and plays the rest.
+    is_step: bool,
 }
 
 pub struct Deck {
@@ -31,6 +39,7 @@ pub struct Deck {
     pub speed: f64,
     pub pause_on: Option<PauseOn>,
     is_stepping: bool,
+    skipping: Option<Skip>,
     /// The moments that a replay started from and is heading for.
     seeking: Option<(u64, u64)>,
     unspent_ms: f64,
@@ -48,6 +57,7 @@ impl Deck {
             speed: 1.0,
             pause_on: None,
             is_stepping: false,
+            skipping: None,
             seeking: None,
             unspent_ms: 0.0,
         }
@@ -70,7 +80,7 @@ impl Deck {
             .clone_into(&mut self.last_vhost);
         self.timeline = Timeline::new(&scenario, stage);
         (self.scenario_ms, self.end_ms) = (scenario.duration_ms(), scenario.duration_ms());
-        (self.seeking, self.is_stepping) = (None, false);
+        (self.seeking, self.skipping, self.is_stepping) = (None, None, false);
         self.play_for(stage, 0, out_of_time);
     }
 
@@ -121,8 +131,16 @@ impl Deck {
         self.seeking.map_or(stage.now_ms(), |(_, to)| to)
     }
 
+    /// Whether the scenario's first moment is still being run, as a very large one's may be.
+    pub fn is_starting(&self) -> bool {
+        !self.timeline.is_settled() && self.timeline.simulation().now_ms() == 0
+    }
+
     pub fn is_busy(&self, stage: &Stage) -> bool {
-        stage.is_playing || self.seeking.is_some() || !self.timeline.is_settled()
+        stage.is_playing
+            || self.seeking.is_some()
+            || self.skipping.is_some()
+            || !self.timeline.is_settled()
     }
 
     pub fn set_playing(&mut self, stage: &mut Stage, is_playing: bool) {
@@ -132,18 +150,34 @@ impl Deck {
     pub fn frame(&mut self, stage: &mut Stage, elapsed_ms: f64, out_of_time: OutOfTime) {
         if self.seeking.is_some() {
             return self.replay(stage, out_of_time);
+        } else if self.skipping.is_some() {
+            return self.go_on_skipping(stage, out_of_time);
         }
         self.unspent_ms += if stage.is_playing {
             elapsed_ms * self.speed
         } else {
             0.0
         };
-        let whole_ms = self.unspent_ms as u64;
+        let mut whole_ms = self.unspent_ms as u64;
         self.unspent_ms -= whole_ms as f64;
-        let before = stage.tally();
-        self.play_for(stage, whole_ms, out_of_time);
-        if self.should_pause(before, stage) || self.halt(stage).is_some() {
-            self.set_playing(stage, false);
+        // Whatever the speed, it must stop on the very event that it is watching for.
+        let is_watching = self.is_stepping || self.pause_on.is_some();
+        loop {
+            let (before, ms) = (
+                stage.tally(),
+                if is_watching {
+                    whole_ms.min(TICK_MS)
+                } else {
+                    whole_ms
+                },
+            );
+            self.play_for(stage, ms, out_of_time);
+            whole_ms -= ms;
+            if self.should_pause(before, stage) || self.halt(stage).is_some() {
+                return self.set_playing(stage, false);
+            } else if whole_ms == 0 || out_of_time() {
+                return;
+            }
         }
     }
 
@@ -164,43 +198,60 @@ impl Deck {
 
     /// Plays up to the next thing worth a sentence, and pauses there.
     pub fn step(&mut self, stage: &mut Stage, out_of_time: OutOfTime) {
-        let before = stage.tally();
-        self.skip_while(stage, &|stage| stage.is_settled(), out_of_time);
-        let has_more = stage.tally() == before && !stage.is_settled();
-        (stage.is_playing, self.is_stepping) = (has_more, has_more);
+        self.begin_skipping(stage, true, out_of_time);
     }
 
     /// Goes at once to the next thing worth a sentence, however far off.
     pub fn skip(&mut self, stage: &mut Stage, out_of_time: OutOfTime) {
-        self.skip_while(stage, &|_| true, out_of_time);
+        self.begin_skipping(stage, false, out_of_time);
     }
 
-    fn skip_while(
-        &mut self,
-        stage: &mut Stage,
-        goes_on: &dyn Fn(&Stage) -> bool,
-        out_of_time: OutOfTime,
-    ) {
-        let before = stage.tally();
-        for _ in 0..SKIP_TICKS {
-            if stage.tally() != before || !goes_on(stage) || self.seeking.is_some() || out_of_time()
-            {
+    fn begin_skipping(&mut self, stage: &mut Stage, is_step: bool, out_of_time: OutOfTime) {
+        if self.seeking.is_none() {
+            self.skipping = Some(Skip {
+                from: stage.tally(),
+                ticks_left: SKIP_TICKS,
+                is_step,
+            });
+            self.go_on_skipping(stage, out_of_time);
+        }
+    }
+
+    fn go_on_skipping(&mut self, stage: &mut Stage, out_of_time: OutOfTime) {
+        while let Some(skip) = self.skipping.take() {
+            let due_ms = if stage.is_settled() {
+                stage.next_cue_ms().or(self.timeline.next_due_ms())
+            } else {
+                Some(0)
+            };
+            let is_found = stage.tally() != skip.from;
+            let is_in_sight = skip.is_step && !is_found && !stage.is_settled();
+            let Some(due_ms) = due_ms.filter(|_| !is_found && !is_in_sight && skip.ticks_left > 0)
+            else {
+                if skip.is_step {
+                    (stage.is_playing, self.is_stepping) = (is_in_sight, is_in_sight);
+                }
+                return;
+            };
+            self.play_for(
+                stage,
+                due_ms
+                    .saturating_sub(stage.now_ms() + stage.lead_ms())
+                    .max(TICK_MS),
+                out_of_time,
+            );
+            self.skipping = Some(Skip {
+                ticks_left: skip.ticks_left - 1,
+                ..skip
+            });
+            if out_of_time() {
                 return;
             }
-            let mut ms = SKIP_TICK_MS;
-            if stage.is_settled() {
-                let Some(due_ms) = stage.next_cue_ms().or(self.timeline.next_due_ms()) else {
-                    return;
-                };
-                ms = due_ms
-                    .saturating_sub(stage.now_ms() + stage.lead_ms())
-                    .max(ms);
-            }
-            self.play_for(stage, ms, out_of_time);
         }
     }
 
     pub fn seek(&mut self, stage: &mut Stage, ms: u64, out_of_time: OutOfTime) {
+        self.skipping = None;
         self.timeline.rewind(stage, ms);
         if ms == 0 {
             self.seeking = None;

@@ -104,7 +104,10 @@ impl PlayerHandle {
     fn frame(&self, elapsed_ms: f64) {
         let (is_busy, is_replaying) = {
             let (deck, stage) = (self.deck(), self.0.stage.borrow());
-            (deck.is_busy(&stage), deck.replay_percent(&stage).is_some())
+            (
+                deck.is_busy(&stage),
+                deck.replay_percent(&stage).is_some() || deck.is_starting(),
+            )
         };
         if is_busy {
             let budget_ms = if is_replaying {

@@ -7,11 +7,11 @@ use crate::picture::{Show, Stage};
 /// The simulation's steps between two looks at the wall clock.
 const SLICE_STEPS: u64 = 300;
 /// A checkpoint is taken after this many entries, which bounds the work of a seek.
-const ENTRIES_PER_CHECKPOINT: usize = 3000;
+const ENTRIES_PER_CHECKPOINT: usize = 12_000;
 const MS_PER_CHECKPOINT: u64 = 10_000;
 /// What all checkpoints may hold together, in nodes and messages.
 const CHECKPOINT_CAPACITY: usize = 150_000;
-const MOST_CHECKPOINTS: usize = 240;
+const MOST_CHECKPOINTS: usize = 120;
 const RECENT_MS: u64 = 180_000;
 
 /// Says whether the caller's time is up. Work that is cut short goes on at the next call.
@@ -77,7 +77,8 @@ pub struct Timeline {
 impl Timeline {
     /// Starts `scenario` on an emptied `stage`.
     pub fn new(scenario: &Scenario, stage: &mut Stage) -> Self {
-        let simulation = Simulation::new(scenario, Options::default());
+        let mut simulation = Simulation::new(scenario, Options::default());
+        simulation.keep_only_needed();
         stage.begin(scenario);
         let run = Run {
             simulation,

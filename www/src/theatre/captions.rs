@@ -56,6 +56,9 @@ pub fn view(
                     <li><span>{ "Too many messages to follow one by one: each line shows its flow, and each node its rate." }</span></li>
                 } else {
                     { for lines }
+                    if player.is_some_and(|player| player.deck().is_starting()) {
+                        <li><span>{ "Setting up…" }</span></li>
+                    }
                 }
             </ol>
         </div>

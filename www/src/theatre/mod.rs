@@ -8,6 +8,7 @@ mod time_bar;
 use warren::scenario::{Who, YOU, parse_statement};
 use yew::prelude::*;
 
+use crate::browser::focus;
 use crate::picture::{Canvas, Mark, NodeId, Probe, Selection, StageHandle, use_frames};
 use crate::player::PlayerHandle;
 use inspector::Inspector;
@@ -110,6 +111,7 @@ pub fn Theatre(props: &TheatreProps) -> Html {
         let is_open = selection.is_some();
         Callback::from(move |event: KeyboardEvent| {
             if is_open && event.key() == "Escape" && !event.is_composing() {
+                focus(".picture .selected");
                 on_select.emit(());
             }
         })

@@ -1,9 +1,11 @@
 //! What the pointer and the keys do: select, drag, connect, pan and zoom.
 
+use gloo_timers::callback::Timeout;
 use web_sys::Element;
 use yew::prelude::*;
 
 use super::{Canvas, CanvasProps, ZOOM_STEP};
+use crate::browser::focus;
 use crate::picture::geometry::{Point, point};
 use crate::picture::ids::{Kind, NodeId, Selection};
 
@@ -216,7 +218,13 @@ impl Canvas {
                     .map(|node| (node, None));
             }
             "Escape" => self.draft = None,
-            "Enter" | " " if target != Target::Background => self.choose(props, target),
+            "Enter" | " " if target != Target::Background => {
+                if self.draft.is_none() {
+                    // Spares the keyboard a walk past every other node.
+                    Timeout::new(0, || focus(".inspector")).forget();
+                }
+                self.choose(props, target);
+            }
             _ => return,
         }
         event.prevent_default();

@@ -16,7 +16,7 @@ use super::geometry::{Point, Rect, point};
 use super::handle::{StageHandle, Subscription};
 use super::ids::{Mark, NodeId, Probe, Selection};
 use super::layout::EdgeKind;
-use super::scene::{Edge, EdgeId};
+use super::scene::{Edge, EdgeId, Node};
 use crate::browser::{self, document, media_matches};
 use crate::icons::{self, icon_button};
 use gestures::Press;
@@ -24,6 +24,9 @@ use gestures::Press;
 const ZOOM_STEP: f32 = 1.25;
 /// A picture with more nodes is drawn more simply from afar, and its flow does not stream.
 const MANY_NODES: usize = 40;
+const RENEWAL_FRAMES: usize = 12;
+/// In a narrower canvas, on a screen that is held upright, messages go from top to bottom.
+const NARROW: f32 = 560.0;
 
 #[derive(PartialEq, Properties)]
 pub struct CanvasProps {
@@ -53,11 +56,15 @@ pub enum Input {
 pub struct Canvas {
     element: NodeRef,
     screen: Point,
+    is_upright: bool,
     /// Absent while the camera follows the picture.
     chosen_camera: Option<Camera>,
     drawing: Rc<Drawing>,
     /// What the drawing was last checked against. The stage renews its edges with each change of shape.
     checked: Option<(Same<Vec<Edge>>, usize, Arrangement)>,
+    /// The nodes as they are drawn, and the one whose turn it is to be renewed.
+    nodes: Rc<Vec<Rc<Node>>>,
+    turn: usize,
     press: Option<Press>,
     /// A connection being made, and the picture's point that it reaches to so far.
     draft: Option<(NodeId, Option<Point>)>,
@@ -74,9 +81,12 @@ impl Component for Canvas {
         Self {
             element: NodeRef::default(),
             screen: Point::default(),
+            is_upright: false,
             chosen_camera: None,
             drawing: Rc::default(),
             checked: None,
+            nodes: Rc::default(),
+            turn: 0,
             press: None,
             draft: None,
             is_still: media_matches("(prefers-reduced-motion: reduce)"),
@@ -103,7 +113,11 @@ impl Component for Canvas {
         let props = ctx.props();
         match input {
             Input::Frame => {}
-            Input::Resized => self.screen = self.pixels().size(),
+            Input::Resized => {
+                self.screen = self.pixels().size();
+                self.is_upright =
+                    self.screen.x < NARROW && media_matches("(orientation: portrait)");
+            }
             Input::Down(event) => self.press(props, &event),
             Input::Move(event) if self.press.is_some() => self.drag(props, &event),
             Input::Move(_) => return false,
@@ -216,7 +230,7 @@ impl Canvas {
                 <g>{ draft.map(|(from, to)| draw::path("draft", format!("M{from}L{to}"))) }</g>
                 <g>{ draw::dots(stage.flights(), drawing, stage.beat_ms(), self.is_still) }</g>
                 <g>
-                    <NodeLayer nodes={Same(scene.nodes.clone())} drawing={Same(drawing.clone())}
+                    <NodeLayer nodes={Same(self.nodes.clone())} drawing={Same(drawing.clone())}
                         now_ms={if scene.nodes.iter().any(|node| node.follows_clock()) { stage.now_ms() } else { 0 }}
                         selected={selected_node(props)} marks={props.marks.clone()} has_handles={props.on_connect.is_some()}
                         detailed={camera.scale > 0.45 || scene.nodes.len() <= MANY_NODES} />
@@ -235,7 +249,7 @@ impl Canvas {
         let arrangement = Arrangement {
             pins: stage.pins.clone(),
             selected: selected_node(props).filter(|_| props.opens_clients),
-            upright: self.screen.x < 560.0 && self.screen.y > self.screen.x * 0.8,
+            upright: self.is_upright,
         };
         let current = Some((
             Same(scene.edges.clone()),
@@ -248,9 +262,21 @@ impl Canvas {
                 if !drawing.resembles(&self.drawing) {
                     self.chosen_camera = None;
                 }
-                self.drawing = Rc::new(drawing);
+                (self.drawing, self.nodes) = (Rc::new(drawing), scene.nodes.clone());
             }
             self.checked = current;
+        }
+        // In a flood every node changes at each look. Renewing a few a frame keeps frames even.
+        let count = scene.nodes.len();
+        if stage.is_flow() && stage.is_playing && count > MANY_NODES && count == self.nodes.len() {
+            for _ in 0..count.div_ceil(RENEWAL_FRAMES) {
+                self.turn = (self.turn + 1) % count;
+                if !Rc::ptr_eq(&self.nodes[self.turn], &scene.nodes[self.turn]) {
+                    Rc::make_mut(&mut self.nodes)[self.turn] = scene.nodes[self.turn].clone();
+                }
+            }
+        } else {
+            self.nodes = scene.nodes.clone();
         }
     }
 

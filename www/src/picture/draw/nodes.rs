@@ -229,11 +229,13 @@ fn distant(node: &Node, area: Rect) -> Vec<Html> {
     if let Body::Queue(queue) = &node.body {
         parts.push(gauge(queue, area.grown(-6.0)));
     }
-    parts.push(text(
-        "name middle",
-        area.center().shifted(0.0, 6.0),
-        node.title(),
-    ));
+    let fits_large = sans_ems(&node.title()) * 32.0 < area.width - 12.0;
+    let (class, drop) = if fits_large {
+        ("name large middle", 11.0)
+    } else {
+        ("name middle", 6.0)
+    };
+    parts.push(text(class, area.center().shifted(0.0, drop), node.title()));
     parts
 }
 

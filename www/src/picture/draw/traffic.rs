@@ -58,20 +58,25 @@ pub fn tags(flights: &[Flight], drawing: &Drawing, beat_ms: u64, is_still: bool)
     let mut shown: Vec<Rect> = Vec::new();
     let mut tags = Vec::new();
     for (flight, tag, at) in tagged.take(MOST_TAGS) {
-        let pill = Rect::around(
-            if drawing.is_upright() {
-                at.shifted(0.0, -36.0)
-            } else {
-                at.shifted(0.0, -54.0)
-            },
-            point(mono_ems(tag) * 14.0 + 20.0, 27.0),
-        );
+        let size = point(mono_ems(tag) * 14.0 + 20.0, 27.0);
+        let (center, pointer) = if drawing.is_upright() {
+            (
+                at.shifted(size.x / 2.0 + 24.0, 0.0),
+                format!("M{}l-7 6 7 6z", at.shifted(24.5, -6.0)),
+            )
+        } else {
+            (
+                at.shifted(0.0, -54.0),
+                format!("M{}l6 7 6-7z", at.shifted(-6.0, -41.0)),
+            )
+        };
+        let pill = Rect::around(center, size);
         if shown.iter().all(|other| !other.overlaps(pill)) {
             shown.push(pill);
             tags.push(html! {
                 <g class={format!("tag hue-{}", flight.plan.token.message % 6)}>
                     { rect("", pill, 8.0) }
-                    { super::path("", format!("M{}l6 7 6-7z", pill.at(0.5, 1.0).shifted(-6.0, -0.5))) }
+                    { super::path("", pointer) }
                     { text("key middle", pill.center().shifted(0.0, 4.8), tag.clone()) }
                 </g>
             });

@@ -27,8 +27,8 @@ pub(super) fn place(plan: &Plan, members: &[usize], top: f32, rects: &mut [Rect]
         .iter()
         .map(|e| (e.width + PART_GAP) * (e.height + PART_GAP))
         .sum();
-    // Screens are about 1.8 times as long as they are wide.
-    let shelf_width = (area * 1.8).sqrt();
+    // The picture's part of a screen is more than twice as long as it is wide.
+    let shelf_width = (area * 2.6).sqrt();
     let (mut corner, mut bottom) = (point(0.0, top), top);
     for (part, extent) in parts.iter().zip(extents) {
         if corner.x > 0.0 && corner.x + extent.width / 2.0 > shelf_width {

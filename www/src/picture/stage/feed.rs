@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use warren::engine::{Event, View};
+use warren::engine::{Event, EventKind, View};
 use warren::scenario::{Entry, Scenario, Simulation, What};
 
 use super::cue::{Cue, Op, Place};
@@ -12,11 +12,14 @@ use super::script::Script;
 use super::snapshot::{MESSAGES_LISTED, Snapshot, tokens};
 use super::{Charts, Show, Stage};
 use crate::picture::ids::{NodeId, Tone};
+use crate::picture::scene::EdgeId;
 
 /// How far ahead the stage wants to be told: the flight of a dot from producer to queue.
 const LEAD_MS: u64 = 2100;
 /// How often counts are renewed while traffic is flow.
 const FLOW_LOOK_MS: u64 = 250;
+/// A flood is counted in pieces no larger than this, so that no frame is long.
+const MOST_HEARD: usize = 10_000;
 /// A live picture that has fallen this far behind its broker skips ahead.
 const LIVE_LAG_MS: u64 = 6000;
 
@@ -56,10 +59,13 @@ impl Stage {
             // The clock leaps the little way to where the flood begins.
             show.jump_to(show.horizon_ms);
         }
-        // A flood at the very start waits for the first look, which names its clients.
-        if show.traffic.is_flow && !show.latest.scene.nodes.is_empty() {
-            let latest = show.latest.clone();
-            show.count_heard(&latest);
+        // What a newcomer does must wait for the next look, which names it.
+        let is_known = !show.heard.iter().any(brings_newcomer);
+        if show.traffic.is_flow && (is_known || show.heard.len() > MOST_HEARD) {
+            let used = show.count_heard(&show.latest.clone());
+            if is_known {
+                show.habits.learn(used, now_ms);
+            }
         }
     }
 
@@ -159,7 +165,8 @@ impl Stage {
 
 impl Show {
     /// Counts what was heard as flow, of which only drops and notices are shown one by one.
-    fn count_heard(&mut self, after: &Snapshot) {
+    /// Returns the edges that it used.
+    fn count_heard(&mut self, after: &Snapshot) -> Vec<EdgeId> {
         let before = self.latest.clone();
         let mut script = Script::new(&before, after, 0, true);
         for entry in self.heard.drain(..) {
@@ -180,14 +187,15 @@ impl Show {
                 _ => {}
             }
         }
-        self.habits.learn(script.used, self.horizon_ms);
+        script.used
     }
 
     /// Makes cues of what was heard, and puts the snapshot after them.
     fn take(&mut self, mut snapshot: Snapshot, focus: Option<&NodeId>, is_down: bool, now_ms: u64) {
         let before = self.latest.clone();
         if self.traffic.is_flow {
-            self.count_heard(&snapshot);
+            let used = self.count_heard(&snapshot);
+            self.habits.learn(used, now_ms);
         }
         snapshot.draw(&self.habits, focus, is_down);
         let mut script = Script::new(&before, &snapshot, self.traffic.hop_ms(), false);
@@ -237,6 +245,17 @@ impl Show {
         }
         (self.latest, self.is_stale) = (snapshot, false);
     }
+}
+
+fn brings_newcomer(entry: &Entry) -> bool {
+    use EventKind::{ChannelOpened, ConsumerStarted, QueueDeclared};
+    matches!(
+        &entry.what,
+        What::Broker(Event {
+            kind: ChannelOpened { .. } | ConsumerStarted { .. } | QueueDeclared { .. },
+            ..
+        })
+    )
 }
 
 /// Compares each queue before a restart with what the broker recovered.
