@@ -147,8 +147,9 @@ impl Engine {
             return self.kill(id, slot, Death::DeliveryLimit { limit });
         }
         if stamp.deliveries() == 0 {
+            // After a crash, all of a queue that has been read from counts as redelivered anyway.
             self.store
-                .restamp(slot.list, slot.seq, stamp.delivered_again().0);
+                .restamp_unlogged(slot.list, slot.seq, stamp.delivered_again().0);
         }
         queue.put_back(slot, size);
         queue.trim_first = !queue.is_quorum();

@@ -48,6 +48,7 @@ impl Engine {
             return;
         };
         queue.scheduled = false;
+        queue.sort_returned();
         let progress = loop {
             match self.step(id) {
                 Progress::Made if !self.is_tired() => self.work_left -= 1,

@@ -143,7 +143,7 @@ impl Engine {
             for &(_, list) in &queue.lanes {
                 let returned = queue
                     .returned
-                    .values()
+                    .iter()
                     .take(count)
                     .filter(|slot| slot.list == list);
                 self.store.load_taken(list, returned.map(|slot| slot.seq));

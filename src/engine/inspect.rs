@@ -238,7 +238,7 @@ impl Engine {
         count: usize,
         body_bytes: usize,
     ) -> Vec<QueuedView> {
-        let returned = queue.returned.values().take(count);
+        let returned = queue.returned.iter().take(count);
         let mut entries: Vec<_> = returned
             .map(|&Slot { lane, list, seq }| (lane, list, self.store.taken(list, seq)))
             .collect();

@@ -14,6 +14,8 @@ use super::view::Counts;
 use crate::store::{Amount, ListId, ListKey, Store};
 
 const LANE_BITS: u32 = 9;
+/// How many requeued messages are worth moving to make room for one.
+const NEAR_END: usize = 1024;
 /// Holds what `reject-publish-dlx` turned away, until it has been dead-lettered.
 pub(super) const REFUSED_LANE: u16 = 256;
 /// A quorum queue has two priorities: above this, and the rest.
@@ -27,6 +29,12 @@ pub(super) struct Slot {
     pub lane: u8,
     pub list: ListId,
     pub seq: u64,
+}
+
+impl Slot {
+    fn order(&self) -> (u8, u64) {
+        (!self.lane, self.seq)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -61,7 +69,9 @@ pub(super) struct Queue {
     /// Shared by the lanes, so it orders all of the queue's messages by age.
     pub next_seq: u64,
     /// Requeued messages, in delivery order. To the store they are still taken.
-    pub returned: BTreeMap<(u8, u64), Slot>,
+    pub returned: VecDeque<Slot>,
+    /// Many were requeued into the middle of `returned`; they are sorted in all at once.
+    returned_unsorted: bool,
     /// By `seq`, the failed deliveries of a quorum queue's messages; see `Parts::failures`.
     pub failures: BTreeMap<u64, u8>,
     /// Dead messages whose bodies are being read back.
@@ -131,7 +141,8 @@ impl Queue {
             lanes: Vec::new(),
             refused_lane: None,
             next_seq: 0,
-            returned: BTreeMap::new(),
+            returned: VecDeque::new(),
+            returned_unsorted: false,
             failures: BTreeMap::new(),
             dying: VecDeque::new(),
             ready: Amount::default(),
@@ -222,7 +233,7 @@ impl Queue {
     #[inline]
     pub fn front(&self, store: &Store) -> Front {
         let fresh = self.next_lane(store);
-        let returned = self.returned.values().next();
+        let returned = self.returned.front();
         let returned = returned
             .filter(|slot| self.is_quorum() || fresh.is_none_or(|(lane, _)| slot.lane >= lane));
         let (lane, list, entry) = match (returned, fresh) {
@@ -249,7 +260,10 @@ impl Queue {
     #[inline]
     pub fn take(&mut self, head: &Head, store: &mut Store) {
         if head.returned {
-            self.returned.pop_first();
+            self.returned.pop_front();
+            if self.returned.is_empty() && self.returned.capacity() > NEAR_END {
+                self.returned = VecDeque::new();
+            }
         } else {
             store.take(head.slot.list);
             self.quorum_turn = if self.quorum_turn == QUORUM_URGENT_SHARE {
@@ -263,13 +277,30 @@ impl Queue {
 
     /// A classic queue puts it back where it was; a quorum queue, behind those returned before.
     pub fn put_back(&mut self, slot: Slot, size: u32) {
-        let order = match self.returned.last_key_value() {
-            _ if !self.is_quorum() => (!slot.lane, slot.seq),
-            Some((&(_, last), _)) => (0, last + 1),
-            None => (0, 0),
-        };
-        self.returned.insert(order, slot);
+        let mut index = self.returned.len();
+        let in_order = self
+            .returned
+            .back()
+            .is_none_or(|last| last.order() < slot.order());
+        if !(in_order || self.is_quorum() || self.returned_unsorted) {
+            let place = self
+                .returned
+                .partition_point(|other| other.order() < slot.order());
+            self.returned_unsorted = place.min(index - place) > NEAR_END;
+            if !self.returned_unsorted {
+                index = place;
+            }
+        }
+        self.returned.insert(index, slot);
         self.ready += Amount::one(size);
+    }
+
+    /// Call before [`Self::front`].
+    #[inline]
+    pub fn sort_returned(&mut self) {
+        if std::mem::take(&mut self.returned_unsorted) {
+            self.returned.make_contiguous().sort_by_key(Slot::order);
+        }
     }
 
     /// For a message that is leaving.
@@ -284,7 +315,7 @@ impl Queue {
             store.load_taken(
                 list,
                 self.returned
-                    .values()
+                    .iter()
                     .take_while(|slot| slot.list == list)
                     .map(|slot| slot.seq),
             );

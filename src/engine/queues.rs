@@ -201,7 +201,7 @@ impl Engine {
 
     fn clear_ready(&mut self, id: QueueId) -> u64 {
         let queue = &mut self.queues[id];
-        for slot in std::mem::take(&mut queue.returned).into_values() {
+        for slot in std::mem::take(&mut queue.returned) {
             self.store.remove(slot.list, slot.seq);
             queue.take_failures(slot.seq);
             self.watcher.forget(id, slot.seq);

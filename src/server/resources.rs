@@ -8,12 +8,15 @@ use crate::broker::Shortage;
 use crate::engine::Millis;
 
 const CHECK_INTERVAL: Millis = 100;
+/// Below this size the process is left as it is.
+const TRIM_FLOOR: u64 = 26 << 20;
 
 pub(super) struct Resources {
     memory_limit: u64,
     disk_free_limit: u64,
     shortage: Shortage,
     next_check: Millis,
+    trim_above: u64,
 }
 
 /// The least of the machine's memory and the limits of this process's cgroup and those above it.
@@ -47,7 +50,8 @@ fn available_memory() -> Option<u64> {
     limits.flatten().chain([machine * 1024]).min()
 }
 
-/// glibc keeps freed memory that lies below any in use, so without this an alarm might never lift.
+/// glibc keeps freed memory that lies below any in use, so without this a burst would leave the
+/// process large, and an alarm might never lift.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 #[allow(unsafe_code)]
 fn give_back_memory() {
@@ -69,6 +73,7 @@ impl Resources {
             disk_free_limit: options.disk_free_limit,
             shortage: Shortage::default(),
             next_check: 0,
+            trim_above: TRIM_FLOOR,
         }
     }
 
@@ -83,14 +88,17 @@ impl Resources {
             return None;
         }
         self.next_check = now + CHECK_INTERVAL;
-        let over = || {
-            memory_stats::memory_stats().map(|stats| stats.physical_mem as u64 > self.memory_limit)
-        };
-        if over() == Some(true) {
+        let resident = || memory_stats::memory_stats().map(|stats| stats.physical_mem as u64);
+        let mut size = resident();
+        if size.is_some_and(|size| size > self.trim_above.min(self.memory_limit)) {
             give_back_memory();
+            size = resident();
+            self.trim_above = size.map_or(0, |size| size + size / 8).max(TRIM_FLOOR);
         }
+        // What was needed once must not excuse waste for ever.
+        self.trim_above = (self.trim_above - self.trim_above / 64).max(TRIM_FLOOR);
         let shortage = Shortage {
-            memory: over().unwrap_or(self.shortage.memory),
+            memory: size.map_or(self.shortage.memory, |size| size > self.memory_limit),
             disk: folder
                 .free_bytes()
                 .is_ok_and(|free| free < self.disk_free_limit),

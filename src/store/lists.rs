@@ -151,16 +151,18 @@ impl Store {
         entry
     }
 
-    pub fn restamp(&mut self, id: ListId, seq: u64, stamp: u64) {
+    /// The change reaches the disk only with the next checkpoint. Gives whether the entry is durable.
+    pub fn restamp_unlogged(&mut self, id: ListId, seq: u64, stamp: u64) -> bool {
         let list = open_mut(&mut self.lists, id);
         let index = list.find(seq).expect(TAKEN);
         list.entries[index].stamp = stamp;
-        if list.entries[index].address.is_durable() {
-            self.logs.durable.append(&Op::Restamp {
-                list: list.key,
-                seq,
-                stamp,
-            });
+        list.entries[index].address.is_durable()
+    }
+
+    pub fn restamp(&mut self, id: ListId, seq: u64, stamp: u64) {
+        if self.restamp_unlogged(id, seq, stamp) {
+            let list = self.list(id).key;
+            self.logs.durable.append(&Op::Restamp { list, seq, stamp });
         }
     }
 

@@ -101,9 +101,10 @@ impl Store {
                 let kept = drop_payloads(list, &mut self.logs, share / 2, &mut spilled);
                 let kept = kept.max(page_entries.div_ceil(2));
                 seal_pages(list, &mut self.logs, kept, page_entries, &mut spilled);
-                let needed = list.entries.len() + list.taken + page_entries;
-                if list.entries.capacity() > needed + needed / 2 {
-                    list.entries.shrink_to(needed);
+                // Rarely: shrinking and growing again scatters the heap.
+                let needed = list.entries.len() + page_entries;
+                if list.entries.capacity() > 4 * needed {
+                    list.entries.shrink_to(2 * needed);
                 }
                 self.window.used = self.window.used - weight + list.weight();
             }
