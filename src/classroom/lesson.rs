@@ -73,9 +73,9 @@ impl Lesson {
             )));
         };
         if format.value.parse() != Ok(LESSON_FORMAT) {
+            let stated = format.value.split_whitespace().next().unwrap_or_default();
             return Err(format.error(format!(
-                "this lesson has format {}, and this Warren reads format {LESSON_FORMAT}",
-                format.value
+                "this lesson has format {stated}, and this Warren reads format {LESSON_FORMAT}"
             )));
         }
         let mut lesson = Self {
@@ -159,14 +159,14 @@ impl Lesson {
     }
 }
 
-/// The text of the assignment that `source` links to, or `source` itself if it is no link.
+/// The text of the assignment that `source` links to, or else `source` itself with plain line ends.
 pub fn assignment_text(source: &str) -> Result<String, LinkError> {
     match source.split_once("#a=") {
         Some((page, rest)) if !page.trim().contains(char::is_whitespace) => {
             // After a slash comes the place within the assignment.
             link::decode(rest.split('/').next().unwrap_or_default())
         }
-        _ => Ok(source.into()),
+        _ => Ok(source.replace("\r\n", "\n").replace('\r', "\n")),
     }
 }
 

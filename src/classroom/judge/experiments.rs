@@ -35,6 +35,11 @@ pub fn judge_break(
         return Err(format!("`{other}` is not one of your moves."));
     }
     let mut verdict = try_script(join(&[&exercise.scenario, answer, goal]), Vec::new())?;
+    // A move that is refused, or has nothing to act on, does not undo the damage.
+    verdict.passed = verdict
+        .checks
+        .iter()
+        .all(|check| check.passed || !check.is_expectation);
     verdict.summary = if verdict.passed {
         "You broke it."
     } else {

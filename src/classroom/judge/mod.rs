@@ -10,6 +10,7 @@ pub use routing::Routes;
 
 use super::exercise::{Exercise, MAX_ANSWER_BYTES, Task, statements};
 use super::fields::{read_list, write_list};
+use crate::scenario::{DEFAULT_VHOST, parse_statement};
 
 /// What came of an answer.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -28,13 +29,14 @@ pub struct Verdict {
     symptom: Vec<String>,
 }
 
-/// One expectation, and how it fared.
+/// An expectation and how it fared, or a refusal that none expected.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Check {
     /// Whether it held.
     pub passed: bool,
     /// Lesson prose.
     pub text: String,
+    is_expectation: bool,
 }
 
 /// A key, and the patterns that decided its fate against the learner's belief.
@@ -76,7 +78,7 @@ impl Exercise {
     /// The lesson's reply to the typical mistake that goes wrong as `answer` does, if there is one.
     pub fn reply_to(&self, answer: &str) -> Option<&str> {
         let verdict = self.judge(answer).ok().filter(|verdict| !verdict.passed)?;
-        if statements(answer) == statements(&self.start) {
+        if plain_statements(answer) == plain_statements(&self.start) {
             return None;
         }
         let is_alike = |wrong: &str| {
@@ -98,7 +100,7 @@ impl Exercise {
         match (&self.task, read_list(answer)) {
             (Task::Choose { .. }, _) => answer.trim().into(),
             (Task::Build { .. } | Task::Break { .. }, _) | (_, Err(_)) => {
-                let (start, all) = (statements(&self.start), statements(answer));
+                let (start, all) = (plain_statements(&self.start), plain_statements(answer));
                 let changed: Vec<_> = all
                     .iter()
                     .filter(|line| !start.contains(line))
@@ -158,6 +160,15 @@ impl Exercise {
         }
         Ok(())
     }
+}
+
+/// Each statement as the language prints it, without comments or a typist's own spacing.
+fn plain_statements(text: &str) -> Vec<String> {
+    let plain = |line: String| parse_statement(&line).map_or(line, |it| it.text_in(DEFAULT_VHOST));
+    let lines = statements(text)
+        .into_iter()
+        .filter(|line| !line.starts_with("//"));
+    lines.map(plain).collect()
 }
 
 fn as_set(mut items: Vec<String>) -> Vec<String> {

@@ -43,10 +43,12 @@ pub fn checks(script: &str) -> Result<Vec<Check>, String> {
         .into_iter()
         .map(|refusal| Check {
             passed: false,
+            is_expectation: false,
             text: narrate::happening(&refusal.happening),
         });
     let outcomes = simulation.outcomes().iter().map(|outcome| Check {
         passed: outcome.passed,
+        is_expectation: true,
         text: if outcome.passed {
             format!("`{}`", outcome.expectation)
         } else {

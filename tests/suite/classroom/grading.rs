@@ -66,6 +66,27 @@ fn only_a_first_prediction_counts_but_a_pattern_may_be_tried_again() {
 }
 
 #[test]
+fn wrong_repairs_are_counted_together_however_they_were_typed() {
+    let book = graded(&[
+        hand_in("ann", &[("ttl-typo", &["queue prices x-message-ttl=2"])]),
+        hand_in(
+            "bob",
+            &[(
+                "ttl-typo",
+                &["// a guess\nQUEUE  prices x-message-ttl=2 // seconds?"],
+            )],
+        ),
+    ]);
+    assert_eq!(
+        book.wrong_answers(2)
+            .iter()
+            .map(|it| it.1)
+            .collect::<Vec<_>>(),
+        [2]
+    );
+}
+
+#[test]
 fn a_late_right_answer_is_kept_and_a_seen_solution_earns_nothing() {
     let exercise = course_exercise("write-suffix").unwrap();
     let mut record = Record::default();

@@ -17,6 +17,18 @@ fn answers_unlike_the_solution_pass() {
         ("first-star", "rabbits oranges"),
         ("swallowed", "(NONE)"),
         (
+            "lose-auto-ack",
+            "reconnect worker\npublish \"\" jobs \"invoice\"\ndisconnect worker\ndisconnect worker\nreconnect worker",
+        ),
+        (
+            "lose-persistent",
+            "shop: publish \"\" orders \"order\" persistent\ncrash\ncrash",
+        ),
+        (
+            "repeat-delivery",
+            "disconnect worker\nreconnect worker\nworker: ack",
+        ),
+        (
             "headers-repair",
             "BIND review TO tickets urgent=true\r\nbind review to tickets vip=true",
         ),

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 use warren::classroom::{
-    Draft, Gradebook, HandIn, Lesson, Level, Mark, Progress, TEMPLATES, drill,
+    Draft, Gradebook, HandIn, Lesson, Level, Mark, Progress, TEMPLATES, assignment_text, drill,
 };
 
 use super::{ASSIGNMENT, HAND_IN, PROGRESS};
@@ -14,6 +14,7 @@ fn a_lesson_is_the_same_however_it_was_saved() {
     let clean = Lesson::open(ASSIGNMENT).unwrap();
     for variant in [
         ASSIGNMENT.replace('\n', "\r\n"),
+        assignment_text(&ASSIGNMENT.replace('\n', "\r")).unwrap(),
         format!("\u{feff}{ASSIGNMENT}"),
         ASSIGNMENT.replace("\n  ", "\n\t"),
         ASSIGNMENT.replace('\n', " \t\n"),

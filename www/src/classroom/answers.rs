@@ -41,13 +41,19 @@ pub fn field(exercise: &Exercise, answer: &str, send: &Send) -> Html {
             };
             html! {
                 <>
-                    { listing("The experiment", experiment) }
                     if let Some(claim) = claim {
                         <blockquote>{ inline(claim) }</blockquote>
+                    } else if !exercise.text.ends_with('?') {
+                        <p class="class-ask">{ "What happens?" }</p>
                     }
                     <div class={if claim.is_some() { "class-choices row" } else { "class-choices stack" }} role="group" aria-label="Your answer">
                         { for choices.iter().map(choice) }
                     </div>
+                    <details class="class-script">
+                        <summary>{ "The experiment, line by line" }</summary>
+                        { listing("Already there", &exercise.scenario) }
+                        { listing("Once you have chosen", experiment) }
+                    </details>
                 </>
             }
         }

@@ -8,7 +8,7 @@ use web_sys::{HtmlElement, ScrollIntoViewOptions, ScrollLogicalPosition};
 use yew::prelude::*;
 
 use super::answers;
-use super::parts::{badge, button, inline, link, listing, prose};
+use super::parts::{badge, button, inline, link, prose};
 use super::stage::{Stage, direct};
 use crate::browser::{document, media_matches};
 use crate::explain::word_match;
@@ -235,15 +235,17 @@ impl ExerciseView {
                     <p><strong>{ headline }</strong>{ " " }{ inline(&verdict.summary) }</p>
                     { prose(self.reply.as_deref().unwrap_or_default()) }
                 </div>
-                { for witness }
+                if verdict.witness.is_some() {
+                    <div class="class-witness stack">
+                        { for witness }
+                        <p class="muted">{ "The picture stops where the exchange decides. Press play to go on." }</p>
+                    </div>
+                }
                 if is_explained && !exercise.why.is_empty() {
                     <div class="class-why stack">{ prose(&exercise.why) }</div>
                 }
-                if !verdict.checks.is_empty() && !exercise.task.is_commitment() {
+                if matches!(exercise.task, Task::Build { .. }) {
                     <ul class="class-checks">{ for verdict.checks.iter().map(check) }</ul>
-                }
-                if matches!(exercise.task, Task::Choose { .. }) {
-                    <details><summary>{ "The whole experiment" }</summary>{ listing("As a scenario", &verdict.script) }</details>
                 }
             </>
         }
