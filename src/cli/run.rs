@@ -198,6 +198,9 @@ fn report(
         Verdict::Broken
     };
     let scenario = match read(path).map(|text| scenario::parse(&text)) {
+        Ok(Ok(scenario)) if scenario.statements.is_empty() => {
+            return complain(vec![format!("{file}: there is no statement in this file")]);
+        }
         Ok(Ok(scenario)) => scenario,
         Ok(Err(mistakes)) => {
             return complain(

@@ -122,6 +122,8 @@ pub enum Parting {
     Refused,
     /// The broker went away, or closed the socket without a word.
     Lost,
+    /// It never opened.
+    Unreachable,
 }
 
 /// A message as a client sees it, under the scenario's own names.

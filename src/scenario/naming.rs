@@ -26,6 +26,8 @@ pub(super) struct Naming {
     pub password: String,
     /// The names that the broker chose, by the scenario's.
     pub server_named: BTreeMap<String, String>,
+    /// The reverse, with every name that a label has stood for.
+    pub labels: BTreeMap<String, String>,
 }
 
 impl Default for Naming {
@@ -37,6 +39,7 @@ impl Default for Naming {
             user: GUEST.to_owned(),
             password: GUEST.to_owned(),
             server_named: BTreeMap::new(),
+            labels: BTreeMap::new(),
         }
     }
 }
@@ -94,13 +97,12 @@ impl Naming {
     }
 
     pub fn label(&self, real: &str) -> Option<&str> {
-        let mut names = self
-            .server_named
-            .iter()
-            .filter(|_| real.starts_with("amq."));
-        names
-            .find(|(_, name)| *name == real)
-            .map(|(label, _)| label.as_str())
+        self.labels.get(real).map(String::as_str)
+    }
+
+    pub fn add_label(&mut self, label: &str, real: &str) {
+        self.server_named.insert(label.to_owned(), real.to_owned());
+        self.labels.insert(real.to_owned(), label.to_owned());
     }
 
     /// The arguments of a queue or an exchange.

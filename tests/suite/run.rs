@@ -78,6 +78,7 @@ fn a_file_that_cannot_run_exits_2() {
             &b"\nqueu q"[..],
             "s.warren:2:1: `queu` is not a statement. Did you mean `queue`?",
         ),
+        (b"", "s.warren: there is no statement"),
         (b"\xff\xfeq\0", "s.warren: this is not UTF-8"),
         (
             b"queue q\nconsumer c on q requeues=100%\npublish \"\" q",

@@ -98,7 +98,7 @@ fn each_kind_of_expectation_can_fail_and_says_what_was_so() {
 
 #[test]
 fn loops_and_floods_halt() {
-    let halt = |text| start(text).play(|_| {}).unwrap_err();
+    let halt = |text: &str| start(text).play(|_| {}).unwrap_err();
     assert_eq!(
         halt("queue q\nconsumer c on q requeues=100%\npublish \"\" q"),
         Halt::Loop { queue: "q".into() }
@@ -106,6 +106,11 @@ fn loops_and_floods_halt() {
     assert_eq!(
         halt("queue q x-dead-letter-exchange=\"\"\nconsumer c on q rejects=100%\npublish \"\" q"),
         Halt::Loop { queue: "q".into() }
+    );
+    let readers: String = (0..40).map(|n| format!("consumer c{n} on q\n")).collect();
+    assert_eq!(
+        halt(&format!("queue q\n{readers}publish \"\" q size=16000000")),
+        Halt::TooManyMessages
     );
     let fan_out: String = (0..100)
         .map(|n| format!("queue q{n}\nbind q{n} to amq.fanout\n"))

@@ -315,6 +315,11 @@ impl Client {
         self.todo.clear();
         if let Some(link) = self.link.take() {
             shared.io.push_back((link.id, Io::Close));
+            let cause = if cause == Parting::Lost && !link.open {
+                Parting::Unreachable
+            } else {
+                cause
+            };
             self.tell(
                 shared,
                 None,

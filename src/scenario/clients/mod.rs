@@ -132,6 +132,14 @@ impl Clients {
             Action::Producer(producer) => Some(producer.name.as_str()),
             _ => None,
         };
+        if self.roles.len() >= limits::CLIENTS
+            && role.is_some_and(|role| !self.roles.contains_key(role))
+        {
+            return Err(format!(
+                "a scenario may have {} consumers and producers at most",
+                limits::CLIENTS
+            ));
+        }
         let who = statement
             .who
             .clone()

@@ -304,10 +304,7 @@ impl Client {
                 Some(Action::Queue(asked)),
             ) => {
                 if asked.server_named {
-                    shared
-                        .naming
-                        .server_named
-                        .insert(asked.name.clone(), queue.to_owned());
+                    shared.naming.add_label(&asked.name, queue);
                 }
                 HappeningKind::Declared {
                     queue: asked.name.clone(),

@@ -180,11 +180,15 @@ impl Clients {
         let Some(client) = self.find(vhost, name).map(|index| &self.all[index]) else {
             return 0;
         };
-        let whole_client = client.name == own_name(vhost, name);
-        client
-            .unacked()
-            .filter(|held| whole_client || *held.actor == *name)
-            .count() as u64
+        if client.name == own_name(vhost, name) {
+            client
+                .channels
+                .iter()
+                .map(|channel| channel.unacked.len() as u64)
+                .sum()
+        } else {
+            client.unacked().filter(|held| *held.actor == *name).count() as u64
+        }
     }
 
     /// The messages in the clients' hands on which work is not done.

@@ -1,6 +1,7 @@
 //! The grammar of `expect`.
 
 use super::lexer::Item;
+use super::limits;
 use super::line::{self, Line, is_keyword, number, wrong};
 use super::mistake::{Parsed, Slip, cite, suggest};
 use super::statement::property;
@@ -126,6 +127,17 @@ fn messages(line: &mut Line, subject: String, list: List) -> Parsed<Expectation>
     };
     loop {
         if let Some(body) = line.quoted() {
+            if patterns.len() == limits::LISTED_BODIES {
+                let message = format!(
+                    "an expectation may list {} bodies at most",
+                    limits::LISTED_BODIES
+                );
+                return Err(Slip::new(
+                    &line.last,
+                    message,
+                    "Count them instead, as in got=5000.",
+                ));
+            }
             patterns.push(Pattern {
                 body,
                 ..Pattern::default()

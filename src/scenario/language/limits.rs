@@ -16,7 +16,9 @@ pub const BODY_BYTES: u64 = 32 << 20;
 pub const TIME_MS: u64 = 100 * 365 * 86_400_000;
 /// Mistakes reported for one text.
 pub const MISTAKES: usize = 50;
-/// Clients in one run.
+/// Bodies that one expectation lists.
+pub const LISTED_BODIES: usize = 1000;
+/// Clients in one run, and likewise consumers and producers.
 pub const CLIENTS: usize = 2000;
 /// Different bodies that `lost` and `repeated` can account for.
 pub const ACCOUNTED_BODIES: usize = 10_000;

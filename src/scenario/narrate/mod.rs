@@ -158,6 +158,9 @@ pub fn happening(happening: &Happening) -> String {
         HappeningKind::Disconnected {
             cause: Parting::Lost,
         } => format!("{} touch with the broker.", does(client, "lose")),
+        HappeningKind::Disconnected {
+            cause: Parting::Unreachable,
+        } => format!("{} to connect, so nothing is sent.", does(client, "fail")),
         HappeningKind::Declared {
             queue,
             ready,

@@ -9,21 +9,21 @@ use crate::scenario::clients::{Clients, INSPECTOR};
 use crate::scenario::entry::{HappeningKind, Seen};
 use crate::scenario::judge::{Found, Inspector, no_queue};
 use crate::scenario::language::*;
-use crate::scenario::naming::Naming;
+
 use crate::wire::ReplyCode;
 
 #[derive(Default)]
 pub(super) struct Declared {
     /// By vhost and name, with the client that owns it if it is exclusive.
     queues: BTreeMap<(String, String), Option<String>>,
-    server_named: Names,
+
     exchanges: Names,
     /// How often messages have been taken and put back.
     pub peeks: u64,
 }
 
 impl Declared {
-    pub fn note(&mut self, statement: &Statement, naming: &Naming) {
+    pub fn note(&mut self, statement: &Statement) {
         match &statement.action {
             Action::Queue(queue)
                 if !queue.passive && (queue.server_named || !queue.name.is_empty()) =>
@@ -32,8 +32,6 @@ impl Declared {
                 self.queues
                     .entry((statement.vhost.clone(), queue.name.clone()))
                     .or_insert(queue.exclusive.then(|| owner.to_owned()));
-                self.server_named
-                    .extend(naming.server_named.get(&queue.name).cloned());
             }
             Action::Exchange(exchange) if !exchange.name.is_empty() => {
                 self.exchanges.extend([exchange.name.clone()])
@@ -114,11 +112,9 @@ impl Run<'_> {
 
     pub fn delete_declared(&mut self) -> io::Result<()> {
         let Declared {
-            queues,
-            server_named,
-            exchanges,
-            ..
+            queues, exchanges, ..
         } = std::mem::take(&mut self.declared);
+        let server_named: Vec<String> = self.clients.naming().labels.keys().cloned().collect();
         let queues = queues
             .into_keys()
             .map(|(_, name)| name)

@@ -171,9 +171,8 @@ impl Run<'_> {
             );
         }
         self.calm = false;
-        let settled = self.settle();
-        self.declared.note(statement, self.clients.naming());
-        settled?;
+        self.declared.note(statement);
+        self.settle()?;
         // The broker says nothing when these have taken effect.
         if matches!(
             statement.action,

@@ -112,6 +112,16 @@ impl Guard {
         Ok(())
     }
 
+    /// Each connection may be sent its own copy of a message, all within one step.
+    pub fn admit(&self, bytes: usize, connections: usize) -> Result<(), Halt> {
+        let largest = self.largest.0.max(bytes as u64);
+        if largest * connections as u64 > limits::HELD_BYTES {
+            Err(Halt::TooManyMessages)
+        } else {
+            Ok(())
+        }
+    }
+
     /// Looks at the whole simulation only now and then, as that takes a while.
     pub fn weigh(&mut self, broker: Option<&Broker>, clients: &Clients) -> Result<(), Halt> {
         const EVERY_STEPS: u64 = 8192;

@@ -154,6 +154,10 @@ impl Host {
         self.connections.get(&link).copied()
     }
 
+    pub fn connection_count(&self) -> usize {
+        self.connections.len()
+    }
+
     pub fn connect(&mut self, now: Millis, link: LinkId, client: &str) {
         let Some(broker) = &mut self.broker else {
             return;
@@ -201,7 +205,7 @@ impl Host {
         vhost: &str,
         queue: &str,
     ) -> Result<Vec<(MessageView, bool)>, Refusal> {
-        let (mut messages, mut unfinished, mut done) = (Vec::new(), None, None);
+        let (mut messages, mut unfinished) = (Vec::new(), None);
         while let Some(broker) = &mut self.broker {
             let actor = broker.engine().operator(vhost)?;
             let start = |engine: &mut Engine| {
@@ -210,32 +214,16 @@ impl Host {
             let mut fetch = unfinished
                 .take()
                 .unwrap_or_else(|| broker.administer(clock(now), start));
-            // In one turn, or a small window would drop what was read before it is used.
-            let outcome = broker.administer(clock(now), |engine| {
-                done.take()
-                    .into_iter()
-                    .for_each(|done| engine.handle_disk(done));
-                engine.get_as(&mut fetch)
-            });
-            match outcome {
+            match broker.administer(clock(now), |engine| engine.get_as(&mut fetch)) {
                 Ok(fetched) if fetched.is_empty() => break,
                 Ok(fetched) => {
                     messages.extend(fetched.into_iter().map(|it| (it.message, it.redelivered)))
                 }
                 Err(Stop::Refused(refusal)) => return Err(refusal),
-                Err(Stop::NotYet) => {
-                    unfinished = Some(fetch);
-                    let sync = || self.syncs.pop_front().map(|(_, sync)| sync);
-                    let request = self
-                        .late_reads
-                        .pop_front()
-                        .or_else(sync)
-                        .or_else(|| broker.poll_disk());
-                    done = request.map(|request| self.disk.perform(request));
-                    if done.is_none() && !self.fire_timer(now) {
-                        break;
-                    }
+                Err(Stop::NotYet) if self.hurry_disk(now) || self.fire_timer(now) => {
+                    unfinished = Some(fetch)
                 }
+                Err(Stop::NotYet) => break,
             }
         }
         Ok(messages)

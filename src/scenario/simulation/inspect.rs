@@ -14,8 +14,8 @@ pub(super) struct Look<'a> {
     host: &'a Host,
     clients: &'a Clients,
     now: Millis,
-    /// For the simulation's count of its work.
-    pub messages_seen: u64,
+    /// The work that looking took.
+    pub steps: u64,
 }
 
 impl<'a> Look<'a> {
@@ -24,7 +24,7 @@ impl<'a> Look<'a> {
             host,
             clients,
             now,
-            messages_seen: 0,
+            steps: 0,
         }
     }
 
@@ -61,7 +61,7 @@ impl Inspector for Look<'_> {
 
     fn contents(&mut self, vhost: &str, queue: &str) -> Result<Vec<Rc<Seen>>, Found> {
         let ready = self.counts(vhost, queue)?.0 as usize;
-        self.messages_seen += ready as u64;
+        self.steps += ready as u64;
         let view = self
             .queue(vhost, queue, ready)?
             .ok_or_else(|| no_queue(queue))?;
@@ -75,6 +75,8 @@ impl Inspector for Look<'_> {
         let mut messages: Vec<_> = view.first_ready.into_iter().map_while(whole).collect();
         if messages.len() < ready {
             // Some are large, or only on disk.
+            self.steps +=
+                self.engine()?.totals().ready + view.ready_bytes / super::BYTES_PER_STEP as u64;
             messages = self
                 .host
                 .clone()
@@ -98,6 +100,7 @@ impl Inspector for Look<'_> {
 
     fn everything(&mut self) -> Result<Vec<Rc<Seen>>, Found> {
         let queues = self.engine()?.view(0).queues;
+        self.steps += queues.len() as u64;
         let contents: Result<Vec<_>, _> = queues
             .iter()
             .map(|queue| self.contents(&queue.spec.vhost, &queue.spec.name))

@@ -275,7 +275,10 @@ impl Simulation {
                 .connect(self.now, link, self.clients.name_of(link)),
             Io::Write(bytes) if self.host.connection(link).is_some() => {
                 self.carry(link, true, &bytes);
-                self.host.handle_bytes(self.now, link, &bytes);
+                match self.guard.admit(bytes.len(), self.host.connection_count()) {
+                    Ok(()) => self.host.handle_bytes(self.now, link, &bytes),
+                    Err(halt) => self.halt = Some(halt),
+                }
             }
             Io::Write(_) => {}
             Io::Close => self.host.disconnect(self.now, link),
@@ -319,7 +322,7 @@ impl Simulation {
             expectation,
             judge(&mut look, &statement.vhost, expectation),
         );
-        self.guard.steps += look.messages_seen;
+        self.guard.steps += look.steps;
         if let (Expectation::Refused { subject, .. }, true) = (expectation, outcome.passed) {
             self.clients
                 .excuse_refusal(&statement.vhost, subject.as_deref());
