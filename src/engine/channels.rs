@@ -216,8 +216,12 @@ impl Engine {
 
     pub(crate) fn set_prefetch(&mut self, id: ChannelId, count: u16, shared: bool) {
         let channel = &mut self.channels[id];
-        // In RabbitMQ each kind of limit lifts the other.
-        (channel.prefetch, channel.shared_prefetch) = if shared { (0, count) } else { (count, 0) };
+        if shared {
+            channel.shared_prefetch = count;
+        } else {
+            // In RabbitMQ this lifts the shared limit, though not the other way round.
+            (channel.prefetch, channel.shared_prefetch) = (count, 0);
+        }
         self.release_channel(id);
     }
 

@@ -45,7 +45,10 @@ impl Engine {
         let Some(queue) = self.queues.get_mut(id).filter(|queue| !queue.deleted) else {
             return true;
         };
-        if queue.settings.overflow != Overflow::DropHead {
+        // A quorum queue refuses through the publisher's channel, and a dead letter has none.
+        if queue.settings.overflow != Overflow::DropHead
+            && !(queue.is_quorum() && arrival.message.has_died())
+        {
             let channel = arrival.sender.and_then(|id| self.channels.get_mut(id));
             let first_seen = channel.filter(|_| queue.is_quorum()).map(|channel| {
                 *channel
