@@ -2,6 +2,7 @@
 
 mod alarms;
 mod amqp;
+mod bench;
 mod check;
 mod classroom;
 mod command;

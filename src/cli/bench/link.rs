@@ -75,6 +75,15 @@ pub fn unexpected(method: &Method<'_>) -> Error {
     }
 }
 
+fn product(properties: &Table) -> String {
+    // Warren's `version` is that of the RabbitMQ it stands in for.
+    let version = properties
+        .get("warren_version")
+        .or(properties.get("version"));
+    let words = properties.get("product").into_iter().chain(version);
+    words.map(Value::to_string).collect::<Vec<_>>().join(" ")
+}
+
 /// The bytes moved, or `None` if the socket is not ready (or, when it blocks, timed out).
 pub fn moved(outcome: io::Result<usize>) -> Result<Option<usize>> {
     match outcome {
@@ -148,10 +157,7 @@ impl Link {
         link.product = match link.reply()? {
             Method::ConnectionStart {
                 server_properties, ..
-            } => ["product", "version"]
-                .map(|name| server_properties.get(name).map(Value::to_string))
-                .map(Option::unwrap_or_default)
-                .join(" "),
+            } => product(&server_properties),
             other => return Err(unexpected(&other)),
         };
         let capabilities = Table::from_iter([("authentication_failure_close", true.into())]);
