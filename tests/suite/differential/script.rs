@@ -379,15 +379,17 @@ impl Script {
             headers.set(name, Value::Array(vec![self.pick(&keys).into()]));
         }
         let headers = headers.to_bytes();
-        // A quorum queue reads a clock of whole milliseconds, so there a zero is a race.
-        let expirations: &[&[u8]] = match self.is_quorum.contains(&true) {
+        let priority = self.maybe(40, &[0, 1, 2, 4, 5, 9]);
+        // RabbitMQ notices a zero late in a quorum queue, and in a message that jumps the queue.
+        let is_late = self.is_quorum.contains(&true) || priority > Some(0);
+        let expirations: &[&[u8]] = match is_late {
             true => &[b"600000"],
             false => &[b"600000", b"0"],
         };
         let properties = Properties {
             headers: self.percent(50).then(|| RawTable::parse(&headers).unwrap()),
             delivery_mode: self.maybe(50, &[1, 2]),
-            priority: self.maybe(40, &[0, 1, 2, 4, 5, 9]),
+            priority,
             expiration: self.maybe(12, expirations),
             user_id: self.maybe(2, &[b"guest", b"other"]).map(|name| &name[..]),
             ..Properties::default()

@@ -25,11 +25,14 @@ impl Side {
     pub fn perform(&mut self, step: &Step) -> Option<String> {
         let client = &mut self.clients[step.client];
         let channel = &mut client.channel;
+        let holds_any = !(channel.held.is_empty() && channel.settled_in_transaction.is_empty());
         let method = match &step.action {
             // Whether RabbitMQ closes the connection then depends on what the channel has cached.
             Action::Send(Method::TxCommit {}) if channel.may_have_lost_a_queue => {
                 Method::TxRollback {}
             }
+            // RabbitMQ would count the gets among these against the limit, for ever.
+            Action::Send(Method::BasicQos { global: true, .. }) if holds_any => return None,
             Action::Send(commit @ Method::TxCommit {}) => {
                 client.commit();
                 return Some(describe(commit));
@@ -56,9 +59,7 @@ impl Side {
                 };
                 // Deliveries from two queues reach a channel in no guaranteed order. Nor has a
                 // quorum queue an order among a channel's consumers and gets, out or back.
-                let is_busy = !(channel.consumers.is_empty()
-                    && channel.held.is_empty()
-                    && channel.settled_in_transaction.is_empty());
+                let is_busy = holds_any || !channel.consumers.is_empty();
                 if (channel.consumers.values()).any(|other| *other != queue)
                     || (*is_quorum && is_busy)
                 {
