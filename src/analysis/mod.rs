@@ -4,6 +4,7 @@ pub mod definitions;
 pub mod editing;
 mod ledger;
 pub mod link;
+pub mod live;
 mod node;
 pub mod program;
 pub mod prover;

@@ -2,10 +2,12 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::scenario::{Action, DEFAULT_VHOST, Statement, quote_if_needed};
 
 /// What a [`Node`] is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Role {
     Producer,
     Exchange,
@@ -22,7 +24,7 @@ impl Role {
 }
 
 /// A producer, exchange, queue or consumer. It displays as `queue jobs in vhost shop`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Node {
     pub role: Role,
     pub vhost: String,

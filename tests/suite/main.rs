@@ -9,6 +9,7 @@ mod command;
 mod crashes;
 mod damage;
 mod differential;
+mod live;
 mod machine;
 mod patterns;
 mod programs;

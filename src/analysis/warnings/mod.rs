@@ -9,6 +9,8 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
+
 use super::ledger::{self, Ledger, in_running_order};
 use super::node::{Node, Role, declared};
 use crate::engine::{BindingSpec, Definitions};
@@ -20,7 +22,7 @@ use routes::Routes;
 pub const MAX_WARNINGS: usize = 200;
 
 /// One probable mistake.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Warning {
     /// Where to show it in a picture.
     pub node: Option<Node>,

@@ -6,6 +6,7 @@ mod calls;
 mod error;
 mod guard;
 mod listener;
+mod live;
 mod login;
 mod page;
 
@@ -52,6 +53,7 @@ struct Api {
 fn router(api: Api) -> Router {
     let private = Router::new()
         .route("/api/whoami", get(whoami))
+        .merge(live::routes(api.broker.clone()))
         .route_layer(middleware::from_fn_with_state(api.clone(), login::require));
     private
         .fallback(page::serve)
