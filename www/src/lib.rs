@@ -10,6 +10,8 @@ pub mod gallery;
 
 pub mod icons;
 
+pub mod live;
+
 pub mod picture;
 
 pub mod player;

@@ -39,7 +39,7 @@ pub fn Shell() -> Html {
 
         Route::Classroom => html! { <Classroom /> },
 
-        Route::Live => html! { <h1>{ "Live" }</h1> },
+        Route::Live => html! { <crate::live::Live /> },
     };
     let link = |to: Route, href: &'static str, name: &'static str| {
         html! { <a {href} aria-current={(to == route).then_some("page")}>{ name }</a> }

@@ -25,6 +25,7 @@ impl Narrator {
         receiver
             .consumer
             .as_deref()
+            .filter(|_| !self.ignores_tags)
             .map_or_else(|| self.client(receiver.channel.connection), str::to_owned)
     }
 

@@ -16,6 +16,7 @@ pub struct Narrator {
     messages: BTreeMap<MessageId, String>,
     connections: BTreeMap<ConnectionId, String>,
     newest_connection: Option<ConnectionId>,
+    ignores_tags: bool,
 }
 
 /// How many names of each kind are remembered. Older ones become numbers.
@@ -63,6 +64,11 @@ impl Narrator {
             }
             _ => {}
         }
+    }
+
+    /// Calls each consumer by its connection's name, as real clients' tags are mostly random.
+    pub fn ignore_tags(&mut self) {
+        self.ignores_tags = true;
     }
 
     pub fn name_connection(&mut self, id: ConnectionId, name: &str) {

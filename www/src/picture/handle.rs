@@ -76,6 +76,14 @@ impl StageHandle {
         result
     }
 
+    /// Moves the clock after what is fed from a real broker, a moment behind, until dropped.
+    pub fn follow_broker(&self) -> Rc<FrameLoop> {
+        let stage = self.clone();
+        FrameLoop::start(move |elapsed_ms| {
+            stage.change(|stage| stage.follow(elapsed_ms.round() as u64))
+        })
+    }
+
     pub fn on_change(&self, listener: Callback<()>) -> Subscription {
         self.0.1.add(listener)
     }
@@ -132,18 +140,4 @@ impl FrameLoop {
             }
         })));
     }
-}
-
-/// A stage for a real broker. Its clock follows what it is fed, a moment behind.
-#[hook]
-pub fn use_live_stage() -> StageHandle {
-    let stage = (*use_memo((), |()| StageHandle::default())).clone();
-    use_effect_with(stage.clone(), |stage| {
-        let stage = stage.clone();
-        let frames = FrameLoop::start(move |elapsed_ms| {
-            stage.change(|stage| stage.follow(elapsed_ms.round() as u64))
-        });
-        move || drop(frames)
-    });
-    stage
 }

@@ -19,7 +19,7 @@ pub mod text;
 mod verdict;
 
 pub use canvas::Canvas;
-pub use handle::{FrameLoop, Listeners, StageHandle, Subscription, use_frames, use_live_stage};
+pub use handle::{FrameLoop, Listeners, StageHandle, Subscription, use_frames};
 pub use ids::{Kind, Mark, NodeId, Probe, Selection, Tone};
 pub use layout::EdgeKind;
 pub use pins::Pins;

@@ -100,18 +100,26 @@ impl Stage {
             self.begin(&Scenario::default());
             self.show.now_ms = now_ms.saturating_sub(1);
         }
+        let narrator = Rc::make_mut(&mut self.show.narrator);
+        narrator.ignore_tags();
+        // A script may have come and gone between two views.
+        for event in &events {
+            if let EventKind::ConnectionOpened { connection, .. } = event.kind {
+                narrator.name_connection(connection, &format!("client {}", connection.0));
+            }
+        }
+        let roster = view.as_ref().map(Roster::of_view);
+        for (id, name) in roster.iter().flat_map(Roster::connection_names) {
+            narrator.name_connection(id, name);
+        }
         let entries = events.into_iter().map(|event| Entry {
             at_ms: event.at,
             line: 0,
             what: What::Broker(event),
         });
         self.hear(entries.collect(), now_ms);
-        if let Some(view) = view {
+        if let Some((view, roster)) = view.zip(roster) {
             self.show.habits.forget_unused(now_ms);
-            let roster = Roster::of_view(&view);
-            for (id, name) in roster.connection_names() {
-                Rc::make_mut(&mut self.show.narrator).name_connection(id, name);
-            }
             self.show.horizon_ms = now_ms.max(1);
             self.show.take(
                 Snapshot::new(view.into(), roster),
@@ -167,6 +175,9 @@ impl Show {
     /// Counts what was heard as flow, of which only drops and notices are shown one by one.
     /// Returns the edges that it used.
     fn count_heard(&mut self, after: &Snapshot) -> Vec<EdgeId> {
+        if !after.roster.is_simulated {
+            self.note_journeys();
+        }
         let before = self.latest.clone();
         let mut script = Script::new(&before, after, 0, true);
         for entry in self.heard.drain(..) {

@@ -29,7 +29,8 @@ pub struct Journey {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Journeys(BTreeMap<u64, Rc<Journey>>);
+/// By message, and one that is never forgotten.
+pub(super) struct Journeys(BTreeMap<u64, Rc<Journey>>, Option<u64>);
 
 impl Journeys {
     pub fn get(&self, message: u64) -> Option<&Journey> {
@@ -41,6 +42,20 @@ impl Journeys {
             .values()
             .rev()
             .filter_map(|journey| journey.message.as_ref())
+    }
+
+    pub fn listed(&self) -> impl Iterator<Item = (u64, Rc<Journey>)> {
+        self.0
+            .iter()
+            .rev()
+            .map(|(id, journey)| (*id, journey.clone()))
+    }
+
+    pub fn keep(&mut self, message: u64, earlier: Option<Rc<Journey>>) {
+        if let Some(earlier) = earlier {
+            self.0.entry(message).or_insert(earlier);
+        }
+        self.1 = Some(message);
     }
 
     pub fn edit(&mut self, message: u64) -> &mut Journey {
@@ -75,7 +90,8 @@ impl Journeys {
         let in_sight = queues
             .flatten()
             .chain(scene.piles.iter().flat_map(|pile| &pile.tokens))
-            .map(|token| &token.message);
+            .map(|token| &token.message)
+            .chain(&self.1);
         for message in in_sight.chain(self.0.keys().rev().take(JOURNEYS_KEPT)) {
             if let Some(journey) = self.0.get(message) {
                 kept.insert(*message, journey.clone());

@@ -10,6 +10,7 @@ mod cue;
 mod feed;
 mod habits;
 mod history;
+mod journeys;
 mod playing;
 mod roster;
 mod script;

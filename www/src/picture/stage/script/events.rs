@@ -292,7 +292,7 @@ fn pile_for(reason: DeathReason) -> &'static str {
 }
 
 /// The message that an event is about.
-pub(super) fn subject(kind: &EventKind) -> Option<u64> {
+pub fn subject(kind: &EventKind) -> Option<u64> {
     use EventKind as E;
     match kind {
         E::Published { message, .. } | E::DeadLettered { message, .. } => Some(message.id.0),

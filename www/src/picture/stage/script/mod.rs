@@ -13,7 +13,7 @@ use super::snapshot::Snapshot;
 use crate::picture::ids::{NodeId, Tone};
 use crate::picture::layout::EdgeKind;
 use crate::picture::scene::{EdgeId, Token};
-use events::subject;
+pub(super) use events::subject;
 use trips::Trip;
 
 pub(super) struct Script<'a> {
