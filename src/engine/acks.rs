@@ -165,7 +165,7 @@ impl Engine {
     #[inline]
     fn release(&mut self, at: ConsumerRef) {
         let channel = &mut self.channels[at.channel];
-        let holder = &mut channel.consumers[at.index.into()];
+        let holder = &mut channel.consumers[at.index];
         holder.unacked -= 1;
         channel.consumer_unacked -= u64::from(holder.tag.is_some());
         let queue = holder.queue;
@@ -179,7 +179,7 @@ impl Engine {
             (Turn::Held(Hold::Prefetch(_)), _) => self.rejoin(at),
             (Turn::Held(Hold::Standby), 0) => self.choose_active_consumer(queue),
             (Turn::Gone, 0) => {
-                let gone = channel.consumers.remove(at.index.into());
+                let gone = channel.consumers.remove(at.index);
                 if gone.tag.is_none() {
                     channel.getters.remove(&queue);
                 }
@@ -207,7 +207,7 @@ impl Engine {
         let Some((oldest, delivered_at)) = channel.unacked.oldest() else {
             return;
         };
-        let timeout = channel.consumers[oldest.holder().into()].ack_timeout;
+        let timeout = channel.consumers[oldest.holder()].ack_timeout;
         let timeout_at = delivered_at.saturating_add(timeout);
         if timeout_at > self.now.monotonic {
             return self

@@ -46,8 +46,8 @@ pub(super) struct Channel {
     pub actor: Actor,
     /// Also cancelled consumers and gets, for as long as they hold deliveries.
     pub consumers: Slab<Consumer>,
-    pub tags: HashMap<Rc<str>, u16>,
-    pub getters: HashMap<QueueId, u16>,
+    pub tags: HashMap<Rc<str>, usize>,
+    pub getters: HashMap<QueueId, usize>,
     pub reply_consumer: Option<ReplyConsumer>,
     /// For consumers that start from now on.
     pub prefetch: u16,
@@ -197,10 +197,7 @@ impl Engine {
             .iter()
             .filter(|(_, consumer)| consumer.is_subscribed());
         for consumer in consumers
-            .map(|(index, _)| ConsumerRef {
-                channel: id,
-                index: index as u16,
-            })
+            .map(|(index, _)| ConsumerRef { channel: id, index })
             .collect::<Vec<_>>()
         {
             self.stop_consumer(consumer, StopCause::ChannelClosed);

@@ -8,17 +8,16 @@ use super::ids::Millis;
 use super::notice::Notice;
 use super::refusal::Refusal;
 use super::spec::Access;
+use super::unacked::MAX_HOLDERS;
 use super::{ChannelId, Engine, QueueId};
 use crate::wire::{ReplyCode, Table, Value};
 
-/// An unacked delivery names its holder in 16 bits, and one value marks a gap.
-const MAX_CONSUMERS_PER_CHANNEL: usize = u16::MAX as usize;
 const MAX_EXPLAINED: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct ConsumerRef {
     pub channel: ChannelId,
-    pub index: u16,
+    pub index: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,12 +69,12 @@ pub(crate) struct ConsumeRequest<'a> {
 impl Engine {
     #[inline]
     pub(super) fn consumer(&self, at: ConsumerRef) -> &Consumer {
-        &self.channels[at.channel].consumers[at.index.into()]
+        &self.channels[at.channel].consumers[at.index]
     }
 
     #[inline]
     pub(super) fn consumer_mut(&mut self, at: ConsumerRef) -> &mut Consumer {
-        &mut self.channels[at.channel].consumers[at.index.into()]
+        &mut self.channels[at.channel].consumers[at.index]
     }
 
     pub(super) fn receiver(&self, at: ConsumerRef) -> Receiver {
@@ -199,9 +198,8 @@ impl Engine {
         request: ConsumeRequest<'_>,
     ) -> Result<ConsumerRef, Refusal> {
         let channel = &mut self.channels[id];
-        if channel.consumers.len() >= MAX_CONSUMERS_PER_CHANNEL {
-            let text =
-                format!("reached maximum ({MAX_CONSUMERS_PER_CHANNEL}) of consumers per channel");
+        if channel.consumers.len() >= MAX_HOLDERS {
+            let text = format!("reached maximum ({MAX_HOLDERS}) of consumers per channel");
             return Err(Refusal::new(ReplyCode::NotAllowed, text));
         }
         let ConsumeRequest {
@@ -231,10 +229,7 @@ impl Engine {
             unacked: 0,
             turn: Turn::Gone,
         });
-        Ok(ConsumerRef {
-            channel: id,
-            index: index as u16,
-        })
+        Ok(ConsumerRef { channel: id, index })
     }
 
     /// After a crash, whatever is in a queue that has been read from counts as redelivered. That
@@ -321,7 +316,7 @@ impl Engine {
         let channel = &mut self.channels[at.channel];
         channel.tags.remove(&consumer);
         if unacked == 0 {
-            channel.consumers.remove(at.index.into());
+            channel.consumers.remove(at.index);
         }
         if cause == StopCause::QueueDeleted {
             self.notices.push(Notice::Cancelled {
@@ -366,7 +361,7 @@ impl Engine {
                 .and_then(|index| items.remove(index));
         }
         let channel = &mut self.channels[at.channel];
-        let consumer = &mut channel.consumers[at.index.into()];
+        let consumer = &mut channel.consumers[at.index];
         match std::mem::replace(&mut consumer.turn, turn) {
             Turn::InRotation => remove(&mut self.queues[consumer.queue].rotation, |other| {
                 other.1 == at
@@ -412,7 +407,7 @@ impl Engine {
     #[inline]
     pub(super) fn hold_on(&self, at: ConsumerRef) -> Option<Hold> {
         let channel = &self.channels[at.channel];
-        let consumer = &channel.consumers[at.index.into()];
+        let consumer = &channel.consumers[at.index];
         let shared = channel.shared_prefetch;
         if consumer.turn == Turn::Held(Hold::Standby) {
             Some(Hold::Standby)

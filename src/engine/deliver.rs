@@ -73,7 +73,7 @@ impl Engine {
     #[inline]
     fn send(&mut self, id: QueueId, to: ConsumerRef, handed: Handed) {
         let channel = &self.channels[to.channel];
-        let holder = &channel.consumers[to.index.into()];
+        let holder = &channel.consumers[to.index];
         let consumer = holder.tag.clone().expect("only a get has no tag");
         // Unlike a classic queue, a quorum queue does not keep a full consumer's place.
         let spent = (holder.is_full() && self.queues[id].is_quorum()).then_some(holder.prefetch);
@@ -121,10 +121,7 @@ impl Engine {
     ) -> u64 {
         let channel = &mut self.channels[to.channel];
         channel.last_tag += 1;
-        let (delivery_tag, auto_ack) = (
-            channel.last_tag,
-            channel.consumers[to.index.into()].auto_ack,
-        );
+        let (delivery_tag, auto_ack) = (channel.last_tag, channel.consumers[to.index].auto_ack);
         let counts = &mut self.queues[id].counts;
         counts.delivered += 1;
         counts.auto_acked += u64::from(auto_ack);
@@ -199,7 +196,7 @@ impl Engine {
             }
             self.queues[id].unacked += Amount::one(head.size);
             let (channel, now) = (&mut self.channels[to.channel], self.now.monotonic);
-            let holder = &mut channel.consumers[to.index.into()];
+            let holder = &mut channel.consumers[to.index];
             holder.unacked += 1;
             channel.consumer_unacked += u64::from(holder.tag.is_some());
             channel
@@ -274,7 +271,7 @@ impl Engine {
         let handed = self.hand_over(id, to, &head);
         let owner = &mut self.channels[channel];
         if auto_ack {
-            owner.consumers.remove(to.index.into());
+            owner.consumers.remove(to.index);
         } else {
             owner.getters.insert(id, to.index);
         }

@@ -4,8 +4,12 @@ use std::collections::VecDeque;
 
 use super::ids::Millis;
 
-const GAP: u16 = u16::MAX;
-const NUMBER_BITS: u32 = 52;
+const HOLDER_BITS: u32 = 20;
+pub(super) const MAX_HOLDERS: usize = (1 << HOLDER_BITS) - 1;
+const GAP: usize = MAX_HOLDERS;
+const SEQ_SHIFT: u32 = HOLDER_BITS + 8;
+/// Enough for seven years at five million messages a second.
+const NUMBER_BITS: u32 = 50;
 const NUMBER_MASK: u128 = (1 << NUMBER_BITS) - 1;
 /// Times of delivery are kept only this finely; a timeout may be this much late, and never early.
 const TIME_GRAIN: Millis = 250;
@@ -16,32 +20,32 @@ pub(super) struct Delivery(u128);
 
 impl Delivery {
     #[inline]
-    pub fn new(tag: u64, seq: u64, lane: u8, holder: u16) -> Self {
+    pub fn new(tag: u64, seq: u64, lane: u8, holder: usize) -> Self {
         Self(
-            (u128::from(tag) << NUMBER_BITS | u128::from(seq)) << 24
-                | u128::from(lane) << 16
-                | u128::from(holder),
+            (u128::from(tag) << NUMBER_BITS | u128::from(seq)) << SEQ_SHIFT
+                | u128::from(lane) << HOLDER_BITS
+                | holder as u128,
         )
     }
 
     #[inline]
     pub fn tag(self) -> u64 {
-        (self.0 >> (24 + NUMBER_BITS)) as u64
+        (self.0 >> (SEQ_SHIFT + NUMBER_BITS)) as u64
     }
 
     #[inline]
     pub fn seq(self) -> u64 {
-        (self.0 >> 24 & NUMBER_MASK) as u64
+        (self.0 >> SEQ_SHIFT & NUMBER_MASK) as u64
     }
 
     #[inline]
     pub fn lane(self) -> u8 {
-        (self.0 >> 16) as u8
+        (self.0 >> HOLDER_BITS) as u8
     }
 
     #[inline]
-    pub fn holder(self) -> u16 {
-        self.0 as u16
+    pub fn holder(self) -> usize {
+        self.0 as usize & MAX_HOLDERS
     }
 
     #[inline]
