@@ -14,6 +14,9 @@ use crate::wire::{Method, ReplyCode, write_heartbeat};
 pub const HANDSHAKE_TIMEOUT: Millis = 10_000;
 /// How long a closing connection has to answer, or to read what is left.
 const CLOSE_TIMEOUT: Millis = 30_000;
+/// A blocked client is not read from, so only a write can show that it has gone, and with it
+/// perhaps the cause of the alarm.
+const PROBE_INTERVAL: Millis = 500;
 
 /// One line for the log.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -149,7 +152,12 @@ impl Session<'_> {
     pub fn check_time(&mut self) {
         let now = self.shared.now;
         let heartbeat = Millis::from(self.connection.info.heartbeat_seconds) * 1000;
+        let blocked = self.shared.alarm.is_some() && self.connection.pause == Some(Pause::Retry);
         let next = match self.connection.phase {
+            Phase::Open { .. } if blocked => {
+                self.connection.last_received = now;
+                self.send_heartbeat_every(PROBE_INTERVAL)
+            }
             Phase::Open { .. } if heartbeat == 0 => {
                 return self
                     .shared
@@ -171,11 +179,7 @@ impl Session<'_> {
                     ));
                     return self.shared.outputs.discard(self.connection.id);
                 }
-                if now >= self.connection.last_sent + heartbeat / 2 {
-                    write_heartbeat(self.output().bytes());
-                    self.connection.last_sent = now;
-                }
-                self.connection.last_sent + heartbeat / 2
+                self.send_heartbeat_every(heartbeat / 2)
             }
             _ if now < self.connection.deadline => self.connection.deadline,
             Phase::Closing | Phase::Finished => {
@@ -187,6 +191,15 @@ impl Session<'_> {
         self.shared
             .timers
             .arm(&mut self.connection.timer, next, self.connection.id);
+    }
+
+    /// Gives when the next is due.
+    fn send_heartbeat_every(&mut self, interval: Millis) -> Millis {
+        if self.shared.now >= self.connection.last_sent + interval {
+            write_heartbeat(self.output().bytes());
+            self.connection.last_sent = self.shared.now;
+        }
+        self.connection.last_sent + interval
     }
 
     /// Closes its part of the engine, and starts the clock on what is left.

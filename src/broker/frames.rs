@@ -86,6 +86,9 @@ impl Session<'_> {
         self.connection.pause = Some(pause);
         self.shared.paused.push_back(self.connection.id);
         self.shared.resume_now |= self.shared.engine.is_tired();
+        if self.shared.alarm.is_some() {
+            self.check_time();
+        }
     }
 
     /// Gives how many bytes it has used.
@@ -218,7 +221,15 @@ impl Session<'_> {
             (FrameKind::Body, Content::AwaitingBody { remaining }) => {
                 match remaining.checked_sub(frame.payload.len() as u64) {
                     // Many half-sent messages must not be able to outgrow the memory limit.
-                    Some(1..) if shared.alarm.is_some() => return self.block(),
+                    // One at a time may go on, or they could wait for each other for ever.
+                    Some(1..)
+                        if shared.alarm.is_some() && {
+                            let this = (self.connection.id, frame.channel);
+                            *shared.finishing.get_or_insert(this) != this
+                        } =>
+                    {
+                        return self.block();
+                    }
                     Some(remaining) => {
                         channel.draft.add_body(frame.payload);
                         channel.content = Content::AwaitingBody { remaining };

@@ -21,6 +21,7 @@ use crate::engine::{
 };
 use crate::store::{Disk, DiskCompletion, DiskRequest, StoreError};
 use crate::wire::{Method, ReplyCode};
+use channels::Content;
 use connection::{Connection, Pause, Phase, Session};
 pub use connection::{ConnectionNote, HANDSHAKE_TIMEOUT};
 use output::Outputs;
@@ -48,6 +49,8 @@ struct Shared {
     /// One of them can go on at once.
     resume_now: bool,
     alarm: Option<&'static str>,
+    /// The channel that may finish its message in spite of the alarm.
+    finishing: Option<(ConnectionId, u16)>,
     spare_draft: Draft,
     notes: Option<Vec<ConnectionNote>>,
 }
@@ -71,6 +74,7 @@ impl Broker {
             paused: VecDeque::new(),
             resume_now: false,
             alarm: None,
+            finishing: None,
             spare_draft: Draft::default(),
             notes: None,
         };
@@ -337,6 +341,13 @@ impl Broker {
 
     fn resume_paused(&mut self) {
         self.shared.resume_now = false;
+        self.shared.finishing.take_if(|(id, number)| {
+            let channel = self
+                .connections
+                .get(id)
+                .and_then(|connection| connection.channels.get(*number));
+            channel.is_none_or(|channel| matches!(channel.content, Content::None))
+        });
         for _ in 0..self.shared.paused.len() {
             // Those that do not get a turn stay at the front.
             if self.shared.engine.is_tired() {

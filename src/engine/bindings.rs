@@ -93,6 +93,8 @@ impl Engine {
     /// Removing what does not exist succeeds, and gives `false`.
     pub fn unbind(&mut self, actor: &Actor, mut spec: BindingSpec) -> Result<bool, Refusal> {
         self.check_binding_access(actor, &spec)?;
+        // If the binding is gone already, that may not be on disk yet.
+        self.await_definitions(true);
         let (source, destination) = match self.find_ends(actor, &spec) {
             Err(refusal) if refusal.is_not_found() => return Ok(false),
             ends => ends?,

@@ -11,6 +11,11 @@ pub(super) struct Compaction {
     /// The next list to search for what is alive in the chosen segments.
     cursor: Option<u32>,
     pub reading: bool,
+    /// The owner has removed something since `settled_from` was set.
+    pub removed: bool,
+    /// In the spill log and the durable one: from this segment on nothing has been removed, so
+    /// there is nothing to gain. Without this, what was just copied could be copied for ever.
+    settled_from: [u32; 2],
 }
 
 impl Store {
@@ -24,12 +29,21 @@ impl Store {
         if short && self.logs.durable.dead_bytes() > 0 {
             return;
         }
-        // A fresh copy of the smallest messages must stay above this, or it would never end.
+        if std::mem::take(&mut self.compaction.removed) {
+            self.compaction.settled_from =
+                [false, true].map(|log| self.logs.get(log).head.segment().next().0);
+        }
         let sparse_percent = if short { 60 } else { 33 };
         let log = self.logs.get_mut(durable);
         // What was written lately will probably die unaided.
         let young = (limits.checkpoint_bytes / u64::from(limits.segment_bytes)) as u32;
-        let old = ..SegmentId(log.head.segment().0.saturating_sub(young));
+        let old = ..SegmentId(
+            log.head
+                .segment()
+                .0
+                .saturating_sub(young)
+                .min(self.compaction.settled_from[usize::from(durable)]),
+        );
         let segments = log.segments.range_mut(old).map(|(_, segment)| segment);
         let mut sparse: Vec<_> = segments
             .filter(|segment| {
@@ -76,10 +90,7 @@ impl Store {
                 pieces.extend(page.map(Piece::page));
             }
             if !pieces.is_empty() {
-                self.compaction = Compaction {
-                    cursor: Some(slot),
-                    reading: true,
-                };
+                (self.compaction.cursor, self.compaction.reading) = (Some(slot), true);
                 return Some(self.start_read(ListId(slot), pieces, true));
             }
         }

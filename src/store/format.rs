@@ -302,14 +302,14 @@ impl<'a> Op<'a> {
             12 => Self::Expose(input.list()?),
             13 => Self::Doubt {
                 list: input.list()?,
-                below_seq: input.number()?,
+                below_seq: input.count()?,
             },
             14 => Self::Segment {
-                id: SegmentId(input.small()?),
+                id: Some(SegmentId(input.small()?)).filter(|id| id.is_durable())?,
                 size: input.small()?,
             },
             15 => Self::Resume {
-                at: Address(input.number()?),
+                at: Some(Address(input.number()?)).filter(|at| at.is_durable())?,
                 clean: input.number()? == 1,
             },
             _ => return None,
@@ -369,6 +369,12 @@ impl<'a> Input<'a> {
         self.number()?.try_into().ok()
     }
 
+    /// A `seq` or a sum. None gets anywhere near this bound, and below it they can be added up.
+    #[inline]
+    fn count(&mut self) -> Option<u64> {
+        self.number().filter(|&number| number < 1 << 50)
+    }
+
     fn bytes(&mut self) -> Option<&'a [u8]> {
         let len = self.small()?;
         self.take(len as usize)
@@ -386,7 +392,7 @@ impl<'a> Input<'a> {
     fn entry(&mut self) -> Option<Entry> {
         Some(Entry {
             address: self.address()?,
-            seq: self.number()?,
+            seq: self.count()?,
             len: self.small()?,
             size: self.small()?,
             stamp: self.number()?,
@@ -395,14 +401,14 @@ impl<'a> Input<'a> {
     }
 
     fn page(&mut self) -> Option<Page> {
-        let (first_seq, last_seq) = (self.number()?, self.number()?);
+        let (first_seq, last_seq) = (self.count()?, self.count()?);
         let (address, len) = (Address(self.number()?), self.small()?);
         let durable = super::Amount {
-            count: self.number()?,
-            size: self.number()?,
+            count: self.count()?,
+            size: self.count()?,
         };
         let usage = (0..self.number()?)
-            .map(|_| Some((SegmentId(self.small()?), self.number()?)))
+            .map(|_| Some((SegmentId(self.small()?), self.count()?)))
             .collect::<Option<_>>()?;
         Some(Page {
             first_seq,

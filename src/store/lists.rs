@@ -35,6 +35,7 @@ impl Store {
     pub fn drop_list(&mut self, id: ListId) {
         let list = self.lists[id.0 as usize].take().expect(OPEN);
         self.free_lists.push(id);
+        self.compaction.removed = true;
         self.window.used -= list.weight();
         list.entries
             .iter()
@@ -145,6 +146,7 @@ impl Store {
         list.cached_bytes -= entry.cached_bytes();
         self.window.used -= entry.cached_bytes();
         self.logs.release_entry(&entry);
+        self.compaction.removed = true;
         if entry.address.is_durable() {
             self.logs.durable.append(&Op::Remove(list.key, seq));
         }
@@ -182,6 +184,7 @@ impl Store {
             .iter()
             .for_each(|page| self.logs.release_page(page));
         list.fresh = Amount::default();
+        self.compaction.removed = true;
         self.window.used += list.weight();
         if list.durable {
             self.logs.durable.append(&Op::Cut {

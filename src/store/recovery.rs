@@ -161,7 +161,9 @@ impl Recovered {
         for (&id, &size) in self.sizes.range(self.synced_to.segment()..) {
             let at = self.synced_to.max(Address::new(id, 0));
             let mut bytes = Vec::new();
-            reader.read(at, size.saturating_sub(at.offset()) as usize, &mut bytes)?;
+            if at.offset() >= size || !reader.read(at, (size - at.offset()) as usize, &mut bytes)? {
+                continue;
+            }
             let (file, offset, bytes) = (id.file(), at.offset().into(), bytes.into());
             reader.disk.apply(&Step::Write {
                 file,
@@ -229,6 +231,7 @@ impl Store {
         for (key, recovered) in state.lists {
             store.adopt(key, recovered, state.clean);
         }
+        store.compaction.removed = true;
         let mut steps = Vec::new();
         let freed = store.write_checkpoint(&mut steps);
         store.writes = Writes::starting_with(steps, freed, store.logs.durable.head);

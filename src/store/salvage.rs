@@ -14,9 +14,6 @@ use super::recovery::{Recovered, RecoveredList, read_page};
 use super::segment_reader::SegmentReader;
 use super::{Catalog, Limits, Store, StoreError};
 
-/// No list gets this far, so a larger `seq` is damage.
-const MAX_SEQ: u64 = 1 << 50;
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Survivors {
     pub intact: u64,
@@ -174,7 +171,6 @@ impl<'a> Salvage<'a> {
     fn is_intact(&mut self, entry: &Entry) -> Result<bool, StoreError> {
         let (at, len, mut bytes) = (entry.address, entry.stored_len(), Vec::new());
         Ok(!entry.is_gap()
-            && entry.seq < MAX_SEQ
             && at.is_durable()
             && (self.is_undamaged(at, len)
                 || (self.reader.read(at, len, &mut bytes)? && verified(&bytes).is_some())))
@@ -185,7 +181,7 @@ impl<'a> Salvage<'a> {
         let (mut lost, mut paged, mut unused_seq) = (0, 0, 0);
         let mut pages = std::mem::take(&mut list.pages).into_values().peekable();
         while let Some(page) = pages.next() {
-            let range = page.first_seq..page.last_seq.saturating_add(1).max(page.first_seq);
+            let range = page.first_seq..(page.last_seq + 1).max(page.first_seq);
             let alone = unused_seq <= range.start
                 && pages.peek().is_none_or(|next| range.end <= next.first_seq)
                 && list.entries.range(range.clone()).next().is_none();
