@@ -163,3 +163,36 @@ fn a_failed_sync_confirms_nothing_and_stops_the_broker() {
     assert_eq!(names(&machine.replies(publisher)), ["connection.close"]);
     assert!(machine.broker.is_stopped());
 }
+
+/// Or half-sent messages that together reach the memory limit would wait for each other for ever.
+#[test]
+fn under_an_alarm_half_sent_messages_are_finished_one_at_a_time() {
+    let mut machine = Machine::fresh(Limits::default());
+    let whole = Frames::hello()
+        .queue("q", true, &[])
+        .publish("", "q", persistent(), &[7; 1 << 20])
+        .0;
+    let parts: Vec<_> = whole
+        .chunks(400_000)
+        .map(|part| Frames(part.into()))
+        .collect();
+    let [first, second] = [(); 2].map(|()| machine.connect(parts[0].clone()));
+    machine.broker.set_shortage(
+        machine.now,
+        Shortage {
+            memory: true,
+            disk: false,
+        },
+    );
+    for id in [first, second] {
+        machine.send(id, parts[1].clone());
+    }
+    assert_eq!(
+        [first, second].map(|id| machine.broker.wants_bytes(id)),
+        [true, false]
+    );
+    for id in [second, first] {
+        machine.send(id, parts[2].clone());
+    }
+    assert_eq!(machine.drain("q").len(), 2);
+}

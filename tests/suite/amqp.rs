@@ -171,6 +171,7 @@ pub fn dead_letters(more: &[(&'static str, Value)]) -> Vec<(&'static str, Value)
 /// A method, and the message that came with it, if any.
 #[derive(Clone, Default)]
 pub struct Reply {
+    pub channel: u16,
     method: Vec<u8>,
     properties: Vec<u8>,
     pub body: Vec<u8>,
@@ -228,18 +229,20 @@ impl Inbox {
             used += frame.wire_len();
             if frame.kind != FrameKind::Heartbeat {
                 assert_eq!(frame.kind, kind);
-                return Some(frame.payload);
+                return Some(frame);
             }
         };
+        let first = next(FrameKind::Method)?;
         let mut reply = Reply {
-            method: next(FrameKind::Method)?.into(),
+            channel: first.channel,
+            method: first.payload.into(),
             ..Reply::default()
         };
         if reply.method().has_content() {
-            let header = ContentHeader::decode(next(FrameKind::Header)?).unwrap();
+            let header = ContentHeader::decode(next(FrameKind::Header)?.payload).unwrap();
             reply.properties = header.properties.into();
             while reply.body.len() < header.body_size as usize {
-                reply.body.extend_from_slice(next(FrameKind::Body)?);
+                reply.body.extend_from_slice(next(FrameKind::Body)?.payload);
             }
         }
         self.used = used;

@@ -39,33 +39,6 @@ fn filled(limits: Limits) -> Machine {
     machine
 }
 
-fn contents(drive: &mut Drive, file: FileName) -> Vec<u8> {
-    let (_, len) = drive
-        .list()
-        .unwrap()
-        .into_iter()
-        .find(|(name, _)| *name == file)
-        .unwrap();
-    let mut bytes = vec![0; len as usize];
-    drive.read(file, 0, &mut bytes).unwrap();
-    bytes
-}
-
-fn edit(drive: &mut Drive, file: FileName, change: impl FnOnce(&mut Vec<u8>)) {
-    let mut bytes = contents(drive, file);
-    change(&mut bytes);
-    for step in [
-        Step::Create(file),
-        Step::Write {
-            file,
-            offset: 0,
-            bytes: bytes.into(),
-        },
-    ] {
-        drive.apply(&step).unwrap();
-    }
-}
-
 /// Where the message's body stands.
 fn find(drive: &mut Drive, number: u32) -> (FileName, usize) {
     let body = body(number);
@@ -74,7 +47,8 @@ fn find(drive: &mut Drive, number: u32) -> (FileName, usize) {
         .find_map(|(file, _)| {
             Some((
                 file,
-                contents(drive, file)
+                drive
+                    .contents(file)
                     .windows(body.len())
                     .position(|bytes| bytes == body)?,
             ))
@@ -84,7 +58,7 @@ fn find(drive: &mut Drive, number: u32) -> (FileName, usize) {
 
 fn spoil(drive: &mut Drive, number: u32) -> (FileName, usize) {
     let (file, at) = find(drive, number);
-    edit(drive, file, |bytes| bytes[at] ^= 1);
+    drive.edit(file, |bytes| bytes[at] ^= 1);
     (file, at)
 }
 
@@ -127,11 +101,11 @@ fn repair(machine: &mut Machine) -> (DataReport, Machine) {
 fn a_torn_tail_is_cut_off_wherever_it_ends() {
     let mut machine = filled(Limits::default());
     let (file, _) = find(&mut machine.drive, 0);
-    let before = contents(&mut machine.drive, file).len();
+    let before = machine.drive.contents(file).len();
     machine.visit(publish(Frames::hello().confirms(), MESSAGES));
-    for len in before..contents(&mut machine.drive, file).len() {
+    for len in before..machine.drive.contents(file).len() {
         let mut torn = machine.clone();
-        edit(&mut torn.drive, file, |bytes| bytes.truncate(len));
+        torn.drive.edit(file, |bytes| bytes.truncate(len));
         assert_eq!(check_data(&mut torn.drive).unwrap().problems, []);
         let mut next = torn.reopen().unwrap();
         next.visit(publish(Frames::hello().confirms(), 0));
@@ -190,7 +164,7 @@ fn damage_that_a_start_does_not_verify_stops_the_broker_when_it_is_read() {
 fn either_copy_of_the_checkpoint_is_enough_for_a_repair() {
     for copy in 0..2 {
         let mut machine = filled(Limits::tiny());
-        edit(&mut machine.drive, FileName::Checkpoint, |bytes| {
+        machine.drive.edit(FileName::Checkpoint, |bytes| {
             // The format version: damage to it must not pass for a newer format.
             let at = bytes.len() / 2 * copy + 12;
             bytes[at] += 1;
@@ -244,7 +218,7 @@ fn messages_outlive_the_loss_of_their_queue_s_definition() {
 fn a_newer_format_is_refused_by_name() {
     let mut machine = filled(Limits::default());
     let version = FORMAT_VERSION + 1;
-    edit(&mut machine.drive, FileName::Checkpoint, |bytes| {
+    machine.drive.edit(FileName::Checkpoint, |bytes| {
         bytes[12..16].copy_from_slice(&version.to_le_bytes());
         let checksum = crc32fast::hash(&bytes[4..]);
         bytes[..4].copy_from_slice(&checksum.to_le_bytes());
@@ -261,22 +235,22 @@ fn damage_at_random(drive: &mut Drive, random: &mut Rng) -> bool {
     let (at, kind) = (random.usize(..len.max(1) as usize), random.u8(..8));
     match kind {
         0 => drive.apply(&Step::Remove(file)).unwrap(),
-        1 => edit(drive, file, |bytes| bytes.truncate(at)),
-        2 => edit(drive, file, |bytes| {
+        1 => drive.edit(file, |bytes| bytes.truncate(at)),
+        2 => drive.edit(file, |bytes| {
             bytes
                 .iter_mut()
                 .skip(at)
                 .take(300)
                 .for_each(|byte| *byte = 0)
         }),
-        3 => edit(drive, file, |bytes| {
+        3 => drive.edit(file, |bytes| {
             bytes
                 .iter_mut()
                 .skip(at)
                 .take(40)
                 .for_each(|byte| *byte = random.u8(..))
         }),
-        _ => edit(drive, file, |bytes| {
+        _ => drive.edit(file, |bytes| {
             bytes
                 .iter_mut()
                 .skip(at)

@@ -26,6 +26,35 @@ pub struct Drive {
     pub steps_left: Option<u32>,
 }
 
+impl Drive {
+    pub fn contents(&mut self, file: FileName) -> Vec<u8> {
+        let (_, len) = self
+            .list()
+            .unwrap()
+            .into_iter()
+            .find(|(name, _)| *name == file)
+            .unwrap();
+        let mut bytes = vec![0; len as usize];
+        self.read(file, 0, &mut bytes).unwrap();
+        bytes
+    }
+
+    pub fn edit(&mut self, file: FileName, change: impl FnOnce(&mut Vec<u8>)) {
+        let mut bytes = self.contents(file);
+        change(&mut bytes);
+        for step in [
+            Step::Create(file),
+            Step::Write {
+                file,
+                offset: 0,
+                bytes: bytes.into(),
+            },
+        ] {
+            self.apply(&step).unwrap();
+        }
+    }
+}
+
 impl Disk for Drive {
     fn list(&mut self) -> io::Result<Vec<(FileName, u64)>> {
         self.disk.list()
@@ -59,7 +88,7 @@ pub struct Machine {
     pub drive: Drive,
     pub now: Now,
     jobs: Vec<Job>,
-    /// A socket is written to only once the broker has named it.
+    /// A server would write only to the sockets that the broker has named.
     writable: BTreeSet<ConnectionId>,
     inboxes: BTreeMap<ConnectionId, Inbox>,
 }
@@ -131,9 +160,10 @@ impl Machine {
         self.writable
             .extend(std::iter::from_fn(|| self.broker.poll_writable()));
         let output = self.broker.output(id);
-        if !self.writable.contains(&id) || output.is_empty() {
+        if output.is_empty() {
             return Vec::new();
         }
+        assert!(self.writable.contains(&id), "output was not announced");
         let bytes = output[..most.min(output.len())].to_vec();
         if bytes.len() == output.len() {
             self.writable.remove(&id);
@@ -157,9 +187,7 @@ impl Machine {
             if self.broker.output(id).is_empty() {
                 return replies;
             }
-            let more = self.read(id, usize::MAX);
-            assert!(!more.is_empty(), "output was not announced");
-            replies.extend(more);
+            replies.extend(self.read(id, usize::MAX));
         }
     }
 
@@ -242,7 +270,7 @@ impl Machine {
 
     /// Does all that can be done without any time passing.
     pub fn work(&mut self) {
-        for _ in 0..1_000_000 {
+        for _ in 0..300_000 {
             self.collect_jobs();
             if !self.jobs.is_empty() {
                 self.step_job(0);
