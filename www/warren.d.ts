@@ -7,7 +7,7 @@ export interface Warren {
   publish(exchange: string, key: string, body?: string, options?: PublishOptions): void;
   /** Does one line of the scenario language now, such as "worker: ack". */
   act(line: string): void;
-  /** Moves the clock on at once, and shows all that has then happened. */
+  /** Moves the clock on at once, and shows all that has then happened. Throws after 30 s of computing. */
   advance(ms: number): void;
   play(): void;
   pause(): void;
@@ -33,8 +33,8 @@ export interface PublishOptions {
 export interface Snapshot {
   nowMs: number;
   exchanges: { vhost: string; name: string; type: "direct" | "fanout" | "topic" | "headers" }[];
-  /** `messages` has the bodies of the first few ready messages, each cut to 512 bytes. */
-  queues: { vhost: string; name: string; ready: number; unacked: number; consumers: number; messages: string[] }[];
+  /** `messages` has the bodies of the first few ready messages, each cut to 512 bytes; none in heavy traffic. */
+  queues: { vhost: string; name: string; ready: number; unacked: number; messages: string[] }[];
 }
 
 export interface WarrenEvent {

@@ -52,7 +52,7 @@ test("the API has the declared methods, refuses mistakes, and saves nothing", ()
       return [warren.events().filter(({ message }) => message === 1).map(({ kind }) => kind), warren.snapshot().queues];
     });
     assert.deepEqual(kinds, ["published", "routed", "enqueued", "delivered", "acked"]);
-    assert.deepEqual(queues, [{ vhost: "/", name: "q", ready: 1, unacked: 1, consumers: 1, messages: ["p1"] }]);
+    assert.deepEqual(queues, [{ vhost: "/", name: "q", ready: 1, unacked: 1, messages: ["p1"] }]);
 
     await assert.rejects(page.evaluate(() => window.warren.load("queue a\nqeueu b")), /2:1: `qeueu` is not a statement/);
     await assert.rejects(page.evaluate(() => window.warren.publish("", "q", "", { priorty: 1 })), /Did you mean `priority`/);

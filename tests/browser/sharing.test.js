@@ -89,19 +89,19 @@ test("a link replays exactly what was done, chance included", async () => {
   let seen;
   await site.visit(linkTo(text), async (page) => {
     await page.waitForFunction(() => window.warren);
-    await queuesAt(page, 100_000);
+    await queuesAt(page, 20_000);
     await page.evaluate(() => window.warren.publish("", "dead", "by hand"));
     await button(page, "Share").click();
     await screenshot(page, "share");
     await button(page, "Copy link").click();
     await page.getByText("The link is on the clipboard.").waitFor();
     link = await page.evaluate(() => navigator.clipboard.readText());
-    seen = await queuesAt(page, 110_000);
+    seen = await queuesAt(page, 25_000);
   }, { permissions: ["clipboard-read", "clipboard-write"] });
   await site.visit(link, async (page) => {
     await page.waitForFunction(() => window.warren);
-    assert.deepEqual(await queuesAt(page, 110_000), seen);
-    assert.match(await page.evaluate(() => window.warren.text()), /at 100s publish "" dead "by hand"/);
+    assert.deepEqual(await queuesAt(page, 25_000), seen);
+    assert.match(await page.evaluate(() => window.warren.text()), /at 20s publish "" dead "by hand"/);
   });
 });
 

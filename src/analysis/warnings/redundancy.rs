@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::routes::{Routes, is_wildcard};
+use super::routes::{Routes, is_wildcard, start_of, starts_of};
 use super::{Found, label};
 use crate::analysis::{Node, ledger, prover};
 use crate::engine::{BindingSpec, Definitions, ExchangeKind, headers, topic};
@@ -11,30 +11,29 @@ use crate::wire::Table;
 pub fn check(found: &mut Found, definitions: &Definitions, routes: &Routes) {
     let mut pairs: BTreeMap<(Node, String), Vec<&BindingSpec>> = BTreeMap::new();
     for it in &definitions.bindings {
-        let from = ledger::source(it);
-        // On a direct exchange only equal keys can overlap.
-        let key = if routes.kind(&from) == Some(ExchangeKind::Direct) {
-            it.routing_key.as_str()
-        } else {
-            ""
-        };
-        let rest = [it.destination_kind.name(), &it.destination, key].join("\n");
-        pairs.entry((from, rest)).or_default().push(it);
+        let to = [it.destination_kind.name(), &it.destination].join(" ");
+        pairs.entry((ledger::source(it), to)).or_default().push(it);
     }
-    for ((from, _), bindings) in &pairs {
+    for ((from, _), bindings) in pairs.iter().filter(|(_, bindings)| bindings.len() > 1) {
         let Some(kind) = routes.kind(from) else {
             continue;
         };
-        let is_broad = |it: &BindingSpec| {
-            kind != ExchangeKind::Topic || topic::words(&it.routing_key).any(is_wildcard)
-        };
-        let broad: Vec<usize> = (0..bindings.len())
-            .filter(|&index| is_broad(bindings[index]))
-            .collect();
+        let mut by_start: BTreeMap<String, Vec<usize>> = BTreeMap::new();
+        for (index, it) in bindings.iter().enumerate() {
+            by_start
+                .entry(start_of(kind, &it.routing_key))
+                .or_default()
+                .push(index);
+        }
         let mut redundant = vec![false; bindings.len()];
         // From the last to the first, so that of two equal ones the earlier stays.
         for (index, binding) in bindings.iter().enumerate().rev() {
-            let others = broad.iter().take_while(|_| routes.spend(1));
+            let starts = starts_of(kind, &binding.routing_key);
+            let others = starts
+                .iter()
+                .filter_map(|start| by_start.get(start))
+                .flatten()
+                .take_while(|_| routes.spend(1));
             let mut others = others.filter(|&&other| other != index && !redundant[other]);
             if let Some(&other) =
                 others.find(|&&other| covers(routes, kind, bindings[other], binding))

@@ -129,18 +129,7 @@ impl<'a> Routes<'a> {
         let Some(kind) = self.kind(exchange) else {
             return Vec::new();
         };
-        let whole = start_of(kind, key);
-        let mut starts = vec![String::new()];
-        if kind == ExchangeKind::Topic {
-            starts.extend(
-                whole
-                    .match_indices('.')
-                    .map(|(at, _)| whole[..=at].to_owned()),
-            );
-        } else if !whole.is_empty() {
-            starts = vec![whole];
-        }
-        let candidates = starts
+        let candidates = starts_of(kind, key)
             .into_iter()
             .filter_map(|start| self.bindings.get(&(exchange.clone(), start)))
             .flatten();
@@ -199,7 +188,8 @@ impl<'a> Routes<'a> {
     }
 }
 
-fn start_of(kind: ExchangeKind, key: &str) -> String {
+/// What every key that a binding matches starts with.
+pub fn start_of(kind: ExchangeKind, key: &str) -> String {
     match kind {
         ExchangeKind::Direct => key.to_owned(),
         ExchangeKind::Topic => topic::words(key)
@@ -208,4 +198,17 @@ fn start_of(kind: ExchangeKind, key: &str) -> String {
             .collect(),
         ExchangeKind::Fanout | ExchangeKind::Headers => String::new(),
     }
+}
+
+/// Each [`start_of`] that a binding can have if it matches `key`.
+pub fn starts_of(kind: ExchangeKind, key: &str) -> Vec<String> {
+    let whole = start_of(kind, key);
+    if kind != ExchangeKind::Topic {
+        return vec![whole];
+    }
+    let ends = whole.match_indices('.').map(|(at, _)| at + 1);
+    [0].into_iter()
+        .chain(ends)
+        .map(|end| whole[..end].to_owned())
+        .collect()
 }

@@ -143,6 +143,16 @@ fn a_line_that_will_be_refused_unless_that_is_expected() {
 }
 
 #[test]
+fn a_thousand_patterns_on_one_queue_are_all_checked() {
+    let bindings: String = (0..1000)
+        .map(|n| format!("bind q to amq.topic orders.{n}.#\n"))
+        .collect();
+    check(&format!(
+        "queue q\n{bindings}bind q to amq.topic orders.7.eu // ! redundant"
+    ));
+}
+
+#[test]
 fn a_topology_built_to_be_slow_is_given_up_on() {
     let bind = |n| {
         format!(

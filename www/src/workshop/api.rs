@@ -12,17 +12,20 @@ use warren::engine::{EventKind, Queued};
 use warren::scenario::narrate::Narrator;
 use warren::scenario::{
     Action, Entry, Happening, HappeningKind, Message, Options, Progress, Scenario, Simulation,
-    Table, Value, What, parse,
+    Table, Value, What, duration_text, parse,
 };
 use wasm_bindgen::prelude::*;
 use web_sys::{Event, MessageEvent};
 use yew::Callback;
 
 use super::desk::Desk;
+use super::shelf::now_ms;
 use crate::browser::{is_embedded, window};
 use crate::picture::scene::Body;
 use crate::player::Subscription;
 
+/// How long one call may hold up the tab.
+const LONGEST_ADVANCE_MS: u64 = 30_000;
 const EVENTS_KEPT: usize = 10_000;
 /// What a parent page may call by message.
 const METHODS: [&str; 10] = [
@@ -50,7 +53,6 @@ struct QueueState<'a> {
     name: &'a str,
     ready: u64,
     unacked: u64,
-    consumers: usize,
     messages: Vec<String>,
 }
 
@@ -135,7 +137,24 @@ impl Warren {
                 "advance takes milliseconds, from 0 to 100 years",
             ));
         }
-        self.listen().player.advance(ms as u64);
+        let player = &self.listen().player;
+        let (goal_ms, started_ms) = (player.now_ms() + ms as u64, now_ms());
+        player.advance(ms as u64);
+        while player
+            .deck()
+            .replay_percent(&player.stage().borrow())
+            .is_some()
+        {
+            if now_ms().abs_diff(started_ms) > LONGEST_ADVANCE_MS {
+                player.seek(player.now_ms());
+                let reached = duration_text(player.now_ms());
+                return Err(JsError::new(&format!(
+                    "advance gave up at {reached} of {}: take smaller steps",
+                    duration_text(goal_ms)
+                )));
+            }
+            player.catch_up();
+        }
         Ok(())
     }
 
@@ -164,23 +183,19 @@ impl Warren {
                     name,
                     r#type: kind.name(),
                 });
-            } else if let Some(queue) = stage.queue_view(&node.id) {
+            } else if let Body::Queue(queue) = &node.body {
                 let messages = queue
-                    .first_ready
+                    .ready
                     .iter()
-                    .map_while(|queued| queued.message.as_ref());
-                let messages = messages
-                    .map(|message| String::from_utf8_lossy(&message.body).into_owned())
-                    .collect();
-                let (ready, unacked, consumers) =
-                    (queue.ready, queue.unacked, queue.consumers.len());
+                    .map_while(|queued| stage.message(queued.token.message));
+                let messages =
+                    messages.map(|message| String::from_utf8_lossy(&message.body).into_owned());
                 snapshot.queues.push(QueueState {
                     vhost,
                     name,
-                    ready,
-                    unacked,
-                    consumers,
-                    messages,
+                    ready: queue.ready_count,
+                    unacked: queue.unacked_count,
+                    messages: messages.collect(),
                 });
             }
         }

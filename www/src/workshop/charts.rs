@@ -25,12 +25,6 @@ type Series = (&'static str, fn(&Sample, &Sample) -> Option<u64>);
 pub fn Charts(ChartsProps { stage, queue }: &ChartsProps) -> Html {
     use_frames(stage, 500);
     let samples = stage.borrow().samples(queue);
-    if samples
-        .last()
-        .is_none_or(|last| last.enqueued + last.ready + last.unacked == 0)
-    {
-        return Html::default();
-    }
     let depth: [Series; 2] = [
         ("ready", |_, now| Some(now.ready)),
         ("unacked", |_, now| Some(now.unacked)),

@@ -2,13 +2,15 @@
 
 use std::rc::Rc;
 
+use gloo_events::EventListener;
+use gloo_timers::callback::Timeout;
 use warren::analysis::editing::{Draft, Field, Form, Input, Part};
 use warren::analysis::{Node, Role};
 use yew::prelude::*;
 
 use super::desk::Desk;
 use super::editor::with_code;
-use crate::browser::value_of;
+use crate::browser::{document, value_of};
 use crate::icons::{self, icon, icon_button};
 
 /// The most nodes that the "connect to" list offers.
@@ -25,6 +27,7 @@ pub struct PartFormProps {
 pub struct PartForm {
     form: Option<Form>,
     error: Option<String>,
+    release: Option<EventListener>,
 }
 
 #[derive(Clone, Copy)]
@@ -36,8 +39,12 @@ pub enum Slot {
 
 pub enum Message {
     Type(Slot, String),
-    Commit(Slot, String),
+    /// Typing has ended.
+    Enter(Slot, String),
+    Choose(Slot, String),
     RemoveRow(usize),
+    /// The press that put off a commit has ended.
+    Released,
 }
 
 impl Component for PartForm {
@@ -48,6 +55,7 @@ impl Component for PartForm {
         Self {
             form: Form::of(&context.props().draft, &context.props().part),
             error: None,
+            release: None,
         }
     }
 
@@ -65,15 +73,31 @@ impl Component for PartForm {
                 fill(form, slot, value);
                 return true;
             }
-            Message::Commit(slot, value) => {
+            Message::Choose(slot, value) => fill(form, slot, value),
+            Message::Enter(slot, value) => {
                 fill(form, slot, value);
                 // A row's name alone is half of an argument: its value comes next.
                 if matches!(slot, Slot::RowName(row) if form.rows[row].1.is_empty()) {
                     return true;
                 }
+                // A press on another control ended the typing. Committing now could move that
+                // control from under the pointer, and lose the click.
+                if matches!(
+                    document().query_selector(".part :is(input, button, label):active"),
+                    Ok(Some(_))
+                ) {
+                    let link = context.link().clone();
+                    self.release = Some(EventListener::once(&document(), "click", move |_| {
+                        Timeout::new(0, move || link.send_message(Message::Released)).forget();
+                    }));
+                    return true;
+                }
             }
+            Message::Released if self.release.is_none() => return false,
+            Message::Released => {}
             Message::RemoveRow(row) => drop(form.rows.remove(row)),
         }
+        self.release = None;
         let PartFormProps { desk, part, .. } = context.props();
         match form
             .action()
@@ -101,7 +125,7 @@ impl Component for PartForm {
             html! {
                 <input value={value.to_owned()} placeholder={(!example.is_empty()).then(|| format!("e.g. {example}"))} aria-label={label} spellcheck="false" autocapitalize="off"
                     oninput={link.callback(move |event: InputEvent| Message::Type(slot, value_of(&event)))}
-                    onchange={link.callback(move |event: Event| Message::Commit(slot, value_of(&event)))} />
+                    onchange={link.callback(move |event: Event| Message::Enter(slot, value_of(&event)))} />
             }
         };
         let field = |(
@@ -122,12 +146,12 @@ impl Component for PartForm {
                     choices,
                     value,
                     None,
-                    link.callback(move |event: Event| Message::Commit(slot, value_of(&event))),
+                    link.callback(move |event: Event| Message::Choose(slot, value_of(&event))),
                 ),
                 Input::Flag => {
                     let toggled = if value.is_empty() { *option } else { "" };
                     let onchange =
-                        link.callback(move |_| Message::Commit(slot, toggled.to_owned()));
+                        link.callback(move |_| Message::Choose(slot, toggled.to_owned()));
                     return html! { <label class="part-flag"><input type="checkbox" checked={!value.is_empty()} {onchange} />{ *label }</label> };
                 }
             };
