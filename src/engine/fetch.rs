@@ -6,7 +6,7 @@ use super::refusal::{Refusal, Stop};
 use super::spec::Access;
 use super::users::Actor;
 use super::view::{MessageView, QueuedView};
-use super::{ChannelId, Engine};
+use super::{ChannelId, Engine, QueueId};
 use crate::wire::ReplyCode;
 
 /// A fetch ends early once it holds this much.
@@ -43,6 +43,16 @@ pub(super) struct FetchState {
     fetched: Vec<Fetched>,
     fetched_bytes: usize,
     outcome: Result<(), Stop>,
+}
+
+/// What the latest peek that had to wait for the disk has seen so far.
+#[derive(Clone, Debug)]
+pub(super) struct Glimpse {
+    queue: QueueId,
+    count: usize,
+    body_bytes: usize,
+    seen: Vec<QueuedView>,
+    is_reading: bool,
 }
 
 impl Engine {
@@ -135,8 +145,8 @@ impl Engine {
         body_bytes: usize,
     ) -> Result<Vec<QueuedView>, Refusal> {
         self.check_access(actor, Access::Read, "queue", name)?;
-        let queue = &self.queues[self.find_queue(actor, name)?];
-        let views = self.first_ready(queue, count, body_bytes);
+        let id = self.find_queue(actor, name)?;
+        let (views, queue) = (self.glimpse_again(id, count, body_bytes), &self.queues[id]);
         if views.iter().filter(|view| view.message.is_some()).count()
             < count.min(queue.ready.count as usize)
         {
@@ -149,7 +159,51 @@ impl Engine {
                 self.store.load_taken(list, returned.map(|slot| slot.seq));
                 self.store.load_front(list, true);
             }
+            self.glimpse = Some(Glimpse {
+                queue: id,
+                count,
+                body_bytes,
+                seen: views.clone(),
+                is_reading: true,
+            });
         }
         Ok(views)
+    }
+
+    /// Called as a read completes, for the same reason as [`Self::advance_fetches`].
+    pub(super) fn advance_peek(&mut self, id: QueueId) {
+        if let Some(Glimpse {
+            queue,
+            count,
+            body_bytes,
+            is_reading: true,
+            ..
+        }) = self.glimpse
+            && queue == id
+        {
+            let seen = self.glimpse_again(id, count, body_bytes);
+            let is_reading = seen.iter().all(|view| view.message.is_none());
+            self.glimpse = Some(Glimpse {
+                queue,
+                count,
+                body_bytes,
+                seen,
+                is_reading,
+            });
+        }
+    }
+
+    /// The first ready messages, with those filled in that were seen before and are cold again.
+    fn glimpse_again(&mut self, id: QueueId, count: usize, body_bytes: usize) -> Vec<QueuedView> {
+        let mut views = self.first_ready(&self.queues[id], count, body_bytes);
+        let earlier = self
+            .glimpse
+            .take_if(|it| it.queue == id && it.body_bytes == body_bytes);
+        for seen in earlier.into_iter().flat_map(|it| it.seen) {
+            if let Some(view) = views.iter_mut().find(|view| view.place == seen.place) {
+                view.message = view.message.take().or(seen.message);
+            }
+        }
+        views
     }
 }

@@ -32,6 +32,7 @@ impl Engine {
             channels: Default::default(),
             consumer_count: 0,
             fetches: Default::default(),
+            glimpse: None,
             next_queue_serial: 0,
             next_connection: 0,
             next_consumer: 0,
@@ -166,6 +167,9 @@ impl Engine {
         if let Some(&id) = queue.filter(|_| !self.stopping) {
             self.settle(id);
             self.advance_fetches();
+            if self.queues.contains_key(id) {
+                self.advance_peek(id);
+            }
         }
     }
 

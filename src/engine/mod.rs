@@ -121,6 +121,7 @@ pub struct Engine {
     channels: SlotMap<ChannelId, channels::Channel>,
     consumer_count: usize,
     fetches: BTreeMap<ConnectionId, fetch::FetchState>,
+    glimpse: Option<fetch::Glimpse>,
 
     next_queue_serial: u64,
     next_connection: u64,

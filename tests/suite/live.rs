@@ -13,16 +13,19 @@ use warren::wire::{Properties, Table, Value};
 
 struct Site {
     server: Server,
-    _folder: tempfile::TempDir,
+    folder: tempfile::TempDir,
 }
 
 impl Site {
     fn start() -> Self {
-        let folder = tempfile::tempdir().unwrap();
+        Self::start_in(tempfile::tempdir().unwrap())
+    }
+
+    fn start_in(folder: tempfile::TempDir) -> Self {
         let options = Options::new(folder.path());
         Self {
             server: Server::start(options).unwrap(),
-            _folder: folder,
+            folder,
         }
     }
 
@@ -322,4 +325,31 @@ fn a_peek_changes_nothing() {
         .collect();
     assert_eq!(bodies, expected);
     assert_eq!(state(), before);
+}
+
+#[test]
+fn a_peek_shows_a_cold_message_that_is_too_large_to_stay_in_memory() {
+    let site = Site::start();
+    site.publish(0, &[]);
+    site.engine(|engine| {
+        let properties = Properties {
+            delivery_mode: Some(2),
+            ..Properties::default()
+        };
+        let (actor, body) = (engine.operator("/").unwrap(), vec![7; 12 << 20]);
+        engine
+            .publish_as(&actor, "", "jobs", &properties, &body)
+            .unwrap();
+    });
+    drop(site.server);
+    let (_, bytes) = Site::start_in(site.folder).get("guest", "peek?vhost=%2F&queue=jobs");
+    let message = live::decode::<Vec<QueuedView>>(&bytes)
+        .unwrap()
+        .remove(0)
+        .message
+        .unwrap();
+    assert_eq!(
+        (message.body_size, message.body),
+        (12 << 20, vec![7; 16 << 10])
+    );
 }

@@ -24,6 +24,8 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 const LEASE: Duration = Duration::from_secs(5);
 /// A reader that misses more looks than this is told that events were left out.
 const BATCHES_KEPT: usize = 20;
+/// Each reader is given a view of its own, and no client is served meanwhile.
+const MOST_READERS_PER_LOOK: usize = 16;
 const MOST_FOLLOWED_PER_SECOND: u32 = 100;
 /// Fewer messages are followed when each makes many events, as in a wide fan-out.
 const EVENTS_PER_SECOND: usize = 1500;
@@ -92,7 +94,11 @@ fn serve(mut watcher: Watcher, readers: &mpsc::Receiver<Reader>, broker: &Handle
             }
         };
         std::thread::sleep(due.saturating_duration_since(Instant::now()));
-        let mut waiting: Vec<Reader> = [first].into_iter().chain(readers.try_iter()).collect();
+        let mut waiting: Vec<Reader> = [first]
+            .into_iter()
+            .chain(readers.try_iter())
+            .take(MOST_READERS_PER_LOOK)
+            .collect();
         waiting.retain(|reader| !reader.answer.is_closed());
 
         let (answers, looking);

@@ -24,8 +24,8 @@ const PAUSE_PER_COST: u32 = 40;
 const PEEKED_MESSAGES: usize = 20;
 const PEEKED_BODY_BYTES: usize = 16 << 10;
 /// How often, and how far apart, a peek looks again for messages that are coming from disk.
-const PEEK_RETRIES: usize = 20;
-const PEEK_PAUSE: Duration = Duration::from_millis(25);
+const PEEK_RETRIES: usize = 100;
+const PEEK_PAUSE: Duration = Duration::from_millis(100);
 
 pub(super) fn routes(broker: Handle) -> Router<Api> {
     Router::new()
@@ -55,7 +55,7 @@ async fn peek(
     login: Login,
     Query(place): Query<Place>,
 ) -> Result<Vec<u8>, Error> {
-    let mut retries = 0..PEEK_RETRIES;
+    let (mut retries, mut loaded_before) = (0..PEEK_RETRIES, 0);
     loop {
         let (login, Place { vhost, queue }) = (login.clone(), place.clone());
         let (messages, ready) = api
@@ -69,7 +69,12 @@ async fn peek(
             })
             .await?;
         let loaded = messages.iter().filter(|it| it.message.is_some()).count();
-        if loaded as u64 >= ready.min(PEEKED_MESSAGES as u64) || retries.next().is_none() {
+        // Only so much of a queue is ever read ahead.
+        let has_stalled = loaded > 0 && loaded == std::mem::replace(&mut loaded_before, loaded);
+        if loaded as u64 >= ready.min(PEEKED_MESSAGES as u64)
+            || has_stalled
+            || retries.next().is_none()
+        {
             return Ok(encode(&messages));
         }
         tokio::time::sleep(PEEK_PAUSE).await;
