@@ -3,6 +3,8 @@
 mod amqp_url;
 mod bench;
 mod check;
+mod completions;
+mod ctl;
 mod data;
 mod equiv;
 mod grade;
@@ -31,6 +33,8 @@ enum Command {
     /// Check or repair a data folder
     #[command(subcommand)]
     Data(data::Command),
+    /// Administer a running broker, with rabbitmqctl's verbs
+    Ctl(ctl::Args),
     Bench(bench::Args),
     /// Find mistakes in scenarios and definitions files without running them (exit 1 if there are any)
     Check(check::Args),
@@ -42,12 +46,18 @@ enum Command {
     Grade(grade::Args),
     /// Try out a lesson file, and make its link or its scenarios
     Lesson(lesson::Args),
+    /// Print the script that makes a shell complete these commands
+    Completions(completions::Args),
 }
 
 /// Runs the command line. Exit code 1 is a subcommand's "no"; 2 means it could not do its job.
 pub fn main() -> ExitCode {
+    // The HTTP client brings no cryptography of its own.
+    drop(crate::server::tls::cryptography().install_default());
     let outcome: anyhow::Result<ExitCode> = match Cli::parse().command {
         Some(Command::Serve(args)) => serve::run(args),
+        Some(Command::Ctl(args)) => ctl::run(args),
+        Some(Command::Completions(args)) => completions::run(&args),
         Some(Command::Run(args)) => run::run(&args),
         Some(Command::Data(command)) => data::run(&command),
         Some(Command::Bench(args)) => bench::run(args),

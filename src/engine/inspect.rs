@@ -6,7 +6,7 @@ use super::channels::Channel;
 use super::consumers::ConsumerRef;
 use super::event::Receiver;
 use super::exchanges::Exchange;
-use super::ids::Place;
+use super::ids::{ConnectionId, Place};
 use super::message::Message;
 use super::queue::{Queue, Slot};
 use super::spec::{BindingSpec, Definitions, ExchangeSpec, QueueSpec};
@@ -50,22 +50,24 @@ impl Engine {
     }
 
     pub fn connection_views(&self) -> Vec<ConnectionView> {
-        let clients = self.client_ids.values().map(|&id| &self.clients[id]);
-        let views = clients.filter_map(|client| {
-            Some(ConnectionView {
-                id: client.id,
-                client: ClientInfo::clone(client.info.as_ref()?),
-                vhost: self.vhosts[client.actor.vhost].name.clone(),
-                user: client.actor.user.clone().unwrap_or_default(),
-                connected_at: client.connected_at,
-                channels: client
-                    .channels
-                    .values()
-                    .map(|&id| view_channel(&self.channels[id]))
-                    .collect(),
-            })
-        });
-        views.collect()
+        let ids = self.client_ids.keys();
+        ids.filter_map(|&id| self.connection_view(id)).collect()
+    }
+
+    pub fn connection_view(&self, id: ConnectionId) -> Option<ConnectionView> {
+        let client = &self.clients[*self.client_ids.get(&id)?];
+        Some(ConnectionView {
+            id,
+            client: ClientInfo::clone(client.info.as_ref()?),
+            vhost: self.vhosts[client.actor.vhost].name.clone(),
+            user: client.actor.user.clone().unwrap_or_default(),
+            connected_at: client.connected_at,
+            channels: client
+                .channels
+                .values()
+                .map(|&id| view_channel(&self.channels[id]))
+                .collect(),
+        })
     }
 
     pub fn totals(&self) -> Totals {
@@ -87,7 +89,6 @@ impl Engine {
 
     /// Leaves out exclusive queues and their bindings, which belong to one connection.
     pub fn export(&self) -> Definitions {
-        let vhosts = || self.vhost_names.values().map(|&id| &self.vhosts[id]);
         let exchanges = self
             .exchanges_by_name()
             .into_iter()
@@ -106,18 +107,8 @@ impl Engine {
                 || queue.is_some_and(|id| self.queues[id].owner.is_none())
         });
         Definitions {
-            vhosts: vhosts().map(|vhost| vhost.spec.clone()).collect(),
-            users: self.users.values().cloned().collect(),
-            permissions: vhosts()
-                .flat_map(|vhost| vhost.permissions.values())
-                .map(|permission| permission.spec.clone())
-                .collect(),
-            policies: vhosts()
-                .flat_map(|vhost| vhost.policies.iter())
-                .cloned()
-                .collect(),
             exchanges: exchanges
-                .filter(|spec| !spec.name.is_empty() && !spec.name.starts_with("amq."))
+                .filter(|spec| !spec.is_built_in())
                 .map(|spec| ExchangeSpec::clone(spec))
                 .collect(),
             queues: queues
@@ -125,6 +116,7 @@ impl Engine {
                 .map(|spec| QueueSpec::clone(spec))
                 .collect(),
             bindings,
+            ..self.export_accounts()
         }
     }
 

@@ -99,6 +99,14 @@ pub struct ExchangeSpec {
     pub arguments: Table,
 }
 
+impl ExchangeSpec {
+    pub fn is_built_in(&self) -> bool {
+        BUILT_IN_EXCHANGES
+            .iter()
+            .any(|(name, _)| *name == self.name)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct QueueSpec {
     pub vhost: String,

@@ -10,6 +10,7 @@ use anyhow::{Context, anyhow};
 use foldhash::HashMap;
 use mio::net::TcpListener;
 use mio::{Events, Interest, Poll, Token, Waker};
+use rustls::ServerConfig;
 
 use super::clock::Clock;
 use super::disk_threads::DiskThreads;
@@ -44,7 +45,8 @@ pub(super) struct EventLoop {
     clock: Clock,
     now: Now,
     poll: Poll,
-    listener: TcpListener,
+    /// The plain one, and then the one for TLS.
+    listeners: Vec<(TcpListener, Option<Arc<ServerConfig>>)>,
     /// When to accept next, if clients may be waiting.
     accept_at: Option<Millis>,
     sockets: HashMap<ConnectionId, Socket>,
@@ -67,10 +69,10 @@ pub(super) struct EventLoop {
     options: Options,
 }
 
-fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
+fn listen(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
     let listener = TcpListener::bind(address).map_err(|error| match error.kind() {
         ErrorKind::AddrInUse => anyhow!(
-            "port {} on {} is already in use, perhaps by RabbitMQ or another Warren: stop that, or choose another with --port",
+            "port {} on {} is already in use, perhaps by RabbitMQ or another Warren: stop that, or choose another with {flag}",
             address.port(),
             address.ip()
         ),
@@ -91,8 +93,11 @@ fn explain(error: &StoreError, options: &Options) -> anyhow::Error {
 }
 
 impl EventLoop {
-    pub fn open(options: Options) -> anyhow::Result<Self> {
-        let mut listener = listen(options.address)?;
+    pub fn open(options: Options, tls: Option<Arc<ServerConfig>>) -> anyhow::Result<Self> {
+        let mut listeners = vec![(listen(options.address, "--port")?, None)];
+        if let Some(secure) = &options.tls {
+            listeners.push((listen(secure.amqp_address, "--tls-port")?, tls));
+        }
         let mut folder = Folder::open(&options.data_dir)?;
         let seed = getrandom::u64().map_err(|error| anyhow!("no random numbers: {error}"))?;
         let clock = Clock::start();
@@ -105,10 +110,15 @@ impl EventLoop {
             &mut folder,
         )
         .map_err(|error| explain(&error, &options))?;
+        if let Some(preload) = &options.definitions {
+            broker.administer(clock.now(), |engine| preload.apply(engine))?;
+        }
         broker.take_notes();
         let poll = Poll::new()?;
-        poll.registry()
-            .register(&mut listener, LISTENER, Interest::READABLE)?;
+        for (listener, _) in &mut listeners {
+            poll.registry()
+                .register(listener, LISTENER, Interest::READABLE)?;
+        }
         let (sender, inputs) = mpsc::channel();
         let handle = Handle {
             inputs: sender,
@@ -119,7 +129,7 @@ impl EventLoop {
             now: clock.now(),
             clock,
             poll,
-            listener,
+            listeners,
             accept_at: None,
             sockets: HashMap::default(),
             to_read: VecDeque::new(),
@@ -141,8 +151,11 @@ impl EventLoop {
         })
     }
 
-    pub fn address(&self) -> io::Result<SocketAddr> {
-        self.listener.local_addr()
+    pub fn addresses(&self) -> io::Result<Vec<SocketAddr>> {
+        self.listeners
+            .iter()
+            .map(|(listener, _)| listener.local_addr())
+            .collect()
     }
 
     pub fn handle(&self) -> Handle {
@@ -253,11 +266,16 @@ impl EventLoop {
 
     fn accept(&mut self) {
         self.folder.reserve_descriptors();
+        (0..self.listeners.len()).for_each(|index| self.accept_from(index));
+    }
+
+    fn accept_from(&mut self, index: usize) {
         for _ in 0..ACCEPTS_PER_TURN {
-            match self.listener.accept() {
+            let (listener, tls) = &self.listeners[index];
+            match listener.accept() {
                 Ok((stream, _)) => {
                     // A client that is already gone is no trouble.
-                    let Ok((mut socket, peer)) = Socket::new(stream) else {
+                    let Ok((mut socket, peer)) = Socket::new(stream, tls.clone()) else {
                         continue;
                     };
                     let id = self.broker.connect(self.now, peer);
@@ -315,7 +333,7 @@ impl EventLoop {
                 continue;
             };
             socket.listed = false;
-            let Ok(count) = socket.read(&mut self.buffer[..share]) else {
+            let Ok(count) = socket.read(&mut self.buffer, share) else {
                 self.disconnect(id);
                 continue;
             };

@@ -3,15 +3,18 @@
 //! One thread runs the event loop and the broker. Two more do its disk work, and one serves HTTP.
 
 mod clock;
+pub(crate) mod control;
 mod disk_threads;
 mod event_loop;
 mod folder;
 mod http;
 mod idle;
+pub(crate) mod preload;
 mod resources;
 mod socket;
+pub(crate) mod tls;
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
@@ -25,6 +28,8 @@ use event_loop::EventLoop;
 pub use folder::Folder;
 use http::Http;
 pub use http::HttpOptions;
+pub use preload::Preload;
+pub use tls::TlsOptions;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -32,6 +37,8 @@ pub struct Options {
     pub address: SocketAddr,
     /// `None` serves no page, management API or metrics.
     pub http: Option<HttpOptions>,
+    pub tls: Option<TlsOptions>,
+    pub definitions: Option<Preload>,
     pub data_dir: PathBuf,
     /// Publishers are blocked while the process is larger than this. `None` is 60% of what the
     /// machine or the cgroup allows.
@@ -48,6 +55,8 @@ impl Options {
         Self {
             address: ([127, 0, 0, 1], 0).into(),
             http: Some(HttpOptions::default()),
+            tls: None,
+            definitions: None,
             data_dir: data_dir.into(),
             memory_limit: None,
             disk_free_limit: 50_000_000,
@@ -100,7 +109,8 @@ impl Handle {
 
 /// A running broker. Dropping it stops it cleanly.
 pub struct Server {
-    address: SocketAddr,
+    /// The plain one, and then the one for TLS.
+    addresses: Vec<SocketAddr>,
     handle: Handle,
     http: Option<Http>,
     thread: Option<JoinHandle<anyhow::Result<()>>>,
@@ -109,35 +119,45 @@ pub struct Server {
 impl Server {
     /// Returns once the data folder has been recovered and clients are being accepted.
     pub fn start(options: Options) -> anyhow::Result<Self> {
-        let http = options.http.clone();
+        let tls = options.tls.as_ref().map(TlsOptions::load).transpose()?;
+        let for_broker = (options.clone(), tls.clone());
         let (ready, started) = mpsc::channel();
         let run = move || {
-            let event_loop = EventLoop::open(options)?;
+            let event_loop = EventLoop::open(for_broker.0, for_broker.1)?;
             ready
-                .send((event_loop.address()?, event_loop.handle()))
+                .send((event_loop.addresses()?, event_loop.handle()))
                 .context("nobody is waiting for the broker")?;
             event_loop.run()
         };
         let thread = std::thread::Builder::new()
             .name("broker".into())
             .spawn(run)?;
-        let Ok((address, handle)) = started.recv() else {
+        let Ok((addresses, handle)) = started.recv() else {
             return Err(join(thread).expect_err("the thread ends early only on an error"));
         };
         let mut server = Self {
-            address,
+            addresses,
             handle,
             http: None,
             thread: Some(thread),
         };
-        server.http = http
-            .map(|http| Http::start(&http, server.handle()))
-            .transpose()?;
+        if let Some(http) = &options.http {
+            server.http = Some(Http::start(http, &options, tls, &server)?);
+        }
         Ok(server)
     }
 
     pub fn address(&self) -> SocketAddr {
-        self.address
+        self.addresses[0]
+    }
+
+    /// Where AMQP is served over TLS.
+    pub fn tls_address(&self) -> Option<SocketAddr> {
+        self.addresses.get(1).copied()
+    }
+
+    pub fn https_address(&self) -> Option<SocketAddr> {
+        self.http.as_ref()?.tls_address
     }
 
     /// Where the page and the management API are served.
@@ -161,6 +181,15 @@ impl Drop for Server {
         if let Some(Err(error)) = self.thread.take().map(join) {
             tracing::error!("{error:#}");
         }
+    }
+}
+
+/// Where this machine's own clients reach a listener.
+fn reachable(address: SocketAddr) -> SocketAddr {
+    match address.ip() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => (Ipv4Addr::LOCALHOST, address.port()).into(),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => (Ipv6Addr::LOCALHOST, address.port()).into(),
+        _ => address,
     }
 }
 

@@ -50,6 +50,13 @@ fn available_memory() -> Option<u64> {
     limits.flatten().chain([machine * 1024]).min()
 }
 
+pub(super) fn memory_limit(options: &Options) -> u64 {
+    options
+        .memory_limit
+        .or_else(|| Some(available_memory()? / 10 * 6))
+        .unwrap_or(u64::MAX)
+}
+
 /// glibc keeps freed memory that lies below any in use, so without this a burst would leave the
 /// process large, and an alarm might never lift.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
@@ -64,12 +71,8 @@ fn give_back_memory() {}
 
 impl Resources {
     pub fn new(options: &Options) -> Self {
-        let memory_limit = options
-            .memory_limit
-            .or_else(|| Some(available_memory()? / 10 * 6))
-            .unwrap_or(u64::MAX);
         Self {
-            memory_limit,
+            memory_limit: memory_limit(options),
             disk_free_limit: options.disk_free_limit,
             shortage: Shortage::default(),
             next_check: 0,

@@ -13,6 +13,7 @@ mod hostile;
 mod live;
 mod machine;
 mod old_folders;
+mod operating;
 mod patterns;
 mod programs;
 mod routing;

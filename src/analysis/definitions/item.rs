@@ -36,6 +36,10 @@ impl Item {
         }
     }
 
+    pub fn has(&self, key: &str) -> bool {
+        self.0.iter().any(|(written, _)| is_key(written, key))
+    }
+
     /// Every value given for `key`. `null` is as good as none.
     pub fn all(&mut self, key: &str) -> Vec<Value> {
         let given = self.0.extract_if(.., |(written, _)| is_key(written, key));

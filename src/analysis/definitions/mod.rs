@@ -12,9 +12,10 @@ mod write;
 
 use std::fmt;
 
-pub use read::read;
+pub use item::Item;
+pub use read::{hashed_user, read};
 pub use scenario::{LEFT_OUT, from_scenario, to_scenario};
-pub use write::write;
+pub use write::{RABBITMQ_VERSION, write};
 
 use crate::engine::Definitions;
 

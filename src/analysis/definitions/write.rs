@@ -12,7 +12,7 @@ use crate::engine::Definitions;
 use crate::wire::{Table, Value};
 
 /// The version whose format this is. Importers go by it.
-const RABBITMQ_VERSION: &str = "4.2.5";
+pub const RABBITMQ_VERSION: &str = "4.2.5";
 
 type Entries = Vec<(&'static str, Value)>;
 

@@ -1,10 +1,16 @@
 //! Calling the broker's thread from a handler.
 
+use std::time::{Duration, Instant};
+
 use tokio::sync::oneshot;
 
 use super::{Api, Error};
 use crate::broker::Broker;
-use crate::engine::{Engine, Now};
+use crate::engine::{Engine, Now, Stop};
+use crate::store::Ticket;
+
+/// How long a piece of a long job holds the broker's thread.
+const SLICE: Duration = Duration::from_millis(2);
 
 impl Api {
     /// Runs `work` after each turn of the broker's loop until it gives a value, or nobody waits.
@@ -38,7 +44,56 @@ impl Api {
             let work = work.take()?;
             Some(broker.administer(now, |engine| (work(engine), engine.take_sync())))
         };
-        let (outcome, sync) = self.poll(run).await?;
+        self.once_synced(self.poll(run).await?).await
+    }
+
+    /// Like [`Self::call`], for work that may have to wait for the disk and be run again. It is run
+    /// to its end even if the client goes, because it may be holding messages.
+    pub async fn retry<T: Send + 'static>(
+        &self,
+        mut work: impl FnMut(&mut Engine) -> Result<Result<T, Stop>, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let run = move |broker: &mut Broker, now| {
+            broker.administer(now, |engine| {
+                let outcome = match work(engine) {
+                    Ok(Err(Stop::NotYet)) => return None,
+                    Ok(Err(Stop::Refused(refusal))) => Err(refusal.into()),
+                    Ok(Ok(value)) => Ok(value),
+                    Err(error) => Err(error),
+                };
+                Some((outcome, engine.take_sync()))
+            })
+        };
+        let api = self.clone();
+        let task = tokio::spawn(async move { api.poll(run).await });
+        self.once_synced(task.await.map_err(Error::unavailable)??)
+            .await
+    }
+
+    /// Runs `step` for as long as it gives `true`, and lets clients be served in between.
+    pub async fn in_slices<T, F>(&self, mut state: T, mut step: F) -> Result<T, Error>
+    where
+        T: Send + 'static,
+        F: FnMut(&mut Engine, &mut T) -> Result<bool, Error> + Send + 'static,
+    {
+        let mut more = true;
+        while more {
+            let slice = move |engine: &mut Engine| {
+                let start = Instant::now();
+                while more && start.elapsed() < SLICE {
+                    more = step(engine, &mut state)?;
+                }
+                Ok((state, step, more))
+            };
+            (state, step, more) = self.call(slice).await?;
+        }
+        Ok(state)
+    }
+
+    async fn once_synced<T>(
+        &self,
+        (outcome, sync): (Result<T, Error>, Option<Ticket>),
+    ) -> Result<T, Error> {
         if let Some(ticket) = sync {
             self.poll(move |broker, _| broker.engine().is_synced(ticket).then_some(()))
                 .await?;

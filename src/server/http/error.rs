@@ -42,6 +42,11 @@ impl Error {
         Self::new(StatusCode::NOT_FOUND, "Object Not Found", "Not Found")
     }
 
+    /// For something that the request needs, and is not about.
+    pub fn missing(reason: impl ToString) -> Self {
+        Self::new(StatusCode::NOT_FOUND, "not_found", reason)
+    }
+
     pub fn unavailable(reason: impl ToString) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", reason)
     }
@@ -51,9 +56,15 @@ impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
         match refusal.code {
             ReplyCode::AccessRefused | ReplyCode::NotAllowed => Self::not_authorised(refusal.text),
-            ReplyCode::NotFound => Self::new(StatusCode::NOT_FOUND, "not_found", refusal.text),
+            ReplyCode::NotFound => Self::missing(refusal.text),
             _ => Self::bad_request(refusal.text),
         }
+    }
+}
+
+impl From<String> for Error {
+    fn from(reason: String) -> Self {
+        Self::bad_request(reason)
     }
 }
 

@@ -52,7 +52,9 @@ fn unknown_host(headers: &HeaderMap, caller: Caller, known: &[String]) -> Option
     let is_address = name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
     // No web site owns a name without a dot, and containers reach each other by such names.
     let is_neighbour = !name.contains('.') && !caller.is_loopback();
-    let allowed = is_address
+    // Over TLS the browser has already held the name against the certificate.
+    let allowed = caller.tls
+        || is_address
         || is_neighbour
         || name == "localhost"
         || name.ends_with(".localhost")

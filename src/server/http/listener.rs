@@ -13,11 +13,16 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use rustls::ServerConfig;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Semaphore, oneshot};
+use tokio_rustls::TlsAcceptor;
 
-use super::{Api, HttpOptions, router};
-use crate::server::Handle;
+use super::{Api, HttpOptions, Node, api, router};
+use crate::broker::HANDSHAKE_TIMEOUT;
+use crate::server::control::{Control, Published};
+use crate::server::{Options, Server};
 
 const MAX_CONNECTIONS: usize = 1024;
 const MAX_HEAD_BYTES: usize = 64 << 10;
@@ -29,6 +34,7 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 #[derive(Clone, Copy)]
 pub(super) struct Caller {
     pub remote: SocketAddr,
+    pub tls: bool,
 }
 
 impl Caller {
@@ -44,59 +50,91 @@ impl Caller {
 /// The running HTTP server. Dropping it closes its sockets.
 pub(in crate::server) struct Http {
     pub address: SocketAddr,
+    pub tls_address: Option<SocketAddr>,
+    _control: Published,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
-fn listen(options: &HttpOptions) -> anyhow::Result<std::net::TcpListener> {
-    let address = options.address;
-    match std::net::TcpListener::bind(address) {
+fn listen(address: SocketAddr, or_any_port: bool, flag: &str) -> anyhow::Result<TcpListener> {
+    let listener = match std::net::TcpListener::bind(address) {
         Err(error) if error.kind() == ErrorKind::AddrInUse => {
             let taken = format!(
                 "HTTP port {} on {} is already in use, perhaps by RabbitMQ or another Warren",
                 address.port(),
                 address.ip()
             );
-            if !options.or_any_port {
-                return Err(anyhow!(
-                    "{taken}: stop that, or choose another with --http-port"
-                ));
+            if !or_any_port {
+                return Err(anyhow!("{taken}: stop that, or choose another with {flag}"));
             }
             let listener = std::net::TcpListener::bind((address.ip(), 0))?;
             let port = listener.local_addr()?.port();
-            tracing::warn!(
-                "{taken}, so this run uses {port}: choose a lasting one with --http-port"
-            );
-            Ok(listener)
+            tracing::warn!("{taken}, so this run uses {port}: choose a lasting one with {flag}");
+            listener
         }
-        outcome => outcome.with_context(|| format!("cannot listen on {address}")),
-    }
+        outcome => outcome.with_context(|| format!("cannot listen on {address}"))?,
+    };
+    listener.set_nonblocking(true)?;
+    Ok(TcpListener::from_std(listener)?)
 }
 
 impl Http {
-    pub fn start(options: &HttpOptions, broker: Handle) -> anyhow::Result<Self> {
-        let listener = listen(options)?;
-        listener.set_nonblocking(true)?;
-        let address = listener.local_addr()?;
-        let machine = rustix::system::uname().nodename().to_string_lossy().into();
-        let api = Api {
-            broker,
-            hosts: options.hosts.iter().cloned().chain([machine]).collect(),
-        };
+    pub fn start(
+        http: &HttpOptions,
+        options: &Options,
+        tls: Option<Arc<ServerConfig>>,
+        server: &Server,
+    ) -> anyhow::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
-        let listener = {
-            let _inside = runtime.enter();
-            TcpListener::from_std(listener)?
+        let inside = runtime.enter();
+        let plain = listen(http.address, http.or_any_port, "--http-port")?;
+        let secure = options
+            .tls
+            .as_ref()
+            .map(|it| listen(it.http_address, false, "--https-port"))
+            .transpose()?;
+        drop(inside);
+        let address = plain.local_addr()?;
+        let tls_address = secure.as_ref().map(TcpListener::local_addr).transpose()?;
+        let listeners = [
+            ("amqp", Some(server.address())),
+            ("amqp/ssl", server.tls_address()),
+            ("http", Some(address)),
+            ("https", tls_address),
+        ];
+        let listeners = listeners
+            .into_iter()
+            .filter_map(|(name, at)| Some((name, at?)));
+        let (node, control) = (
+            Node::new(options, listeners.collect())?,
+            Control::new(address)?,
+        );
+        let published = control
+            .publish(&options.data_dir)
+            .context("cannot write to the data folder")?;
+        let api = Api {
+            broker: server.handle(),
+            hosts: http.hosts.iter().chain([&node.machine]).cloned().collect(),
+            token: control.token.into(),
+            node: Arc::new(node),
+            rates: Arc::default(),
+            importing: Arc::default(),
         };
         let (stop, stopped) = oneshot::channel();
         let run = move || {
-            runtime.spawn(accept(listener, router(api)));
+            let router = router(api);
+            if let Some(listener) = secure {
+                runtime.spawn(accept(listener, tls.map(TlsAcceptor::from), router.clone()));
+            }
+            runtime.spawn(accept(plain, None, router));
             drop(runtime.block_on(stopped));
         };
         let thread = std::thread::Builder::new().name("http".into()).spawn(run)?;
         Ok(Self {
             address,
+            tls_address,
+            _control: published,
             running: Some((stop, thread)),
         })
     }
@@ -111,7 +149,7 @@ impl Drop for Http {
     }
 }
 
-async fn accept(listener: TcpListener, router: Router) {
+async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, router: Router) {
     let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     loop {
         let Ok((stream, remote)) = listener.accept().await else {
@@ -122,18 +160,36 @@ async fn accept(listener: TcpListener, router: Router) {
             tracing::warn!("HTTP client {remote} refused: {MAX_CONNECTIONS} are connected");
             continue;
         };
-        let router = router.clone();
+        let (tls, router) = (tls.clone(), router.clone());
         tokio::spawn(async move {
-            converse(stream, Caller { remote }, router).await;
+            greet(stream, remote, tls, router).await;
             drop(place);
         });
     }
 }
 
-async fn converse(stream: TcpStream, caller: Caller, router: Router) {
+async fn greet(stream: TcpStream, remote: SocketAddr, tls: Option<TlsAcceptor>, router: Router) {
     drop(stream.set_nodelay(true));
+    let caller = Caller {
+        remote,
+        tls: tls.is_some(),
+    };
+    let Some(tls) = tls else {
+        return converse(stream, caller, router).await;
+    };
+    match tokio::time::timeout(Duration::from_millis(HANDSHAKE_TIMEOUT), tls.accept(stream)).await {
+        Ok(Ok(stream)) => converse(stream, caller, router).await,
+        Ok(Err(error)) => tracing::warn!("TLS with {remote} failed: {error}"),
+        Err(_) => tracing::debug!("HTTP client {remote} did not finish its TLS handshake"),
+    }
+}
+
+async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, caller: Caller, router: Router) {
     let router = TowerToHyperService::new(router);
-    let service = service_fn(|mut request| {
+    let service = service_fn(|mut request: hyper::Request<_>| {
+        if let Some(uri) = api::tidy(request.uri()) {
+            *request.uri_mut() = uri;
+        }
         request.extensions_mut().insert(caller);
         router.call(request)
     });

@@ -2,12 +2,16 @@
 //!
 //! A handler asks the broker's thread for plain data, and builds its JSON here.
 
+mod api;
 mod calls;
 mod error;
+mod gather;
 mod guard;
 mod listener;
 mod live;
 mod login;
+mod metrics;
+mod node;
 mod page;
 
 use std::net::SocketAddr;
@@ -20,6 +24,7 @@ use super::Handle;
 use error::Error;
 pub(super) use listener::Http;
 use login::Login;
+use node::Node;
 
 /// How the HTTP side is served.
 #[derive(Clone, Debug)]
@@ -48,19 +53,23 @@ impl Default for HttpOptions {
 struct Api {
     broker: Handle,
     hosts: Arc<[String]>,
+    /// What `warren ctl` shows instead of a password.
+    token: Arc<str>,
+    node: Arc<Node>,
+    rates: Arc<api::Rates>,
+    /// Held during an import, so that none is checked against half of another.
+    importing: Arc<tokio::sync::Mutex<()>>,
 }
 
 fn router(api: Api) -> Router {
     let private = Router::new()
-        .route("/api/whoami", get(whoami))
         .merge(live::routes(api.broker.clone()))
+        .nest("/api", api::routes())
+        .route("/metrics", get(metrics::totals))
+        .route("/metrics/per-object", get(metrics::per_object))
         .route_layer(middleware::from_fn_with_state(api.clone(), login::require));
     private
         .fallback(page::serve)
         .layer(middleware::from_fn_with_state(api.clone(), guard::check))
         .with_state(api)
-}
-
-async fn whoami(login: Login) -> axum::response::Response {
-    error::json(&serde_json::json!({ "name": login.name(), "tags": login.tags() }))
 }

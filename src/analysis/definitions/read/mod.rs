@@ -5,6 +5,8 @@ mod users;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use users::hashed_user;
+
 use super::item::{Item, Read, is_empty};
 use super::{Finding, MAX_BYTES, Report, Severity, Target, json};
 use crate::analysis::ledger::{self, Ledger};

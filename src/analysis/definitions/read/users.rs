@@ -27,7 +27,12 @@ impl Reader<'_> {
             .map(|index| &self.existing.users[index]);
         let mut user = match (old, hash, password) {
             (Some(old), None, None) => old.clone(),
-            (Some(old), ..) if self.target.keep_passwords => old.clone(),
+            // The password that a new data folder starts with is nobody's choice.
+            (Some(old), ..)
+                if self.target.keep_passwords && !(old.name == "guest" && old.accepts("guest")) =>
+            {
+                old.clone()
+            }
             (_, None, Some(password)) => {
                 let salt =
                     u32::from_be_bytes(self.target.salt).wrapping_add(self.users.len() as u32);
@@ -75,7 +80,8 @@ impl Reader<'_> {
 }
 
 /// Exports from before RabbitMQ 3.6 name no algorithm, but each has a length of its own.
-fn hashed_user(name: &str, hash: &str, algorithm: Option<&str>) -> Read<UserSpec> {
+/// A user without tags, from a hash in base64.
+pub fn hashed_user(name: &str, hash: &str, algorithm: Option<&str>) -> Read<UserSpec> {
     let password_hash = STANDARD
         .decode(hash.trim())
         .map_err(|_| "its \"password_hash\" is not base64")?;

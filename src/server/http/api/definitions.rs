@@ -1,0 +1,121 @@
+//! Exporting and importing definitions, a slice at a time.
+
+use axum::body::Body;
+use axum::http::header;
+use axum::response::IntoResponse;
+use foldhash::HashSet;
+use serde_json::json;
+
+use super::ask::read_large;
+use super::{Answer, Ask, Error, Login, done};
+use crate::analysis::definitions::{self, Finding, Target};
+use crate::engine::{BindingFilter, BindingSpec, Definitions, DestinationKind, Engine};
+use crate::server::preload::explain;
+
+/// Clients go on meanwhile. So what refers to a thing is listed before it, and dropped if it has gone.
+async fn declared(ask: &Ask, mut bindings: Vec<BindingSpec>) -> Result<Definitions, Error> {
+    let mut queues = ask.api.queues(&Login::OPERATOR, ask.vhost()).await?;
+    let mut exchanges = ask.api.exchanges(&Login::OPERATOR, ask.vhost()).await?;
+    let accounts = ask.accounts().await?;
+    let vhosts: HashSet<_> = accounts.vhosts.iter().map(|it| &it.name).collect();
+    queues.retain(|it| vhosts.contains(&it.spec.vhost));
+    exchanges.retain(|it| vhosts.contains(&it.spec.vhost));
+    let queue_ends = queues
+        .iter()
+        .map(|it| (DestinationKind::Queue, &it.spec.vhost, &it.spec.name));
+    let ends: HashSet<_> = exchanges
+        .iter()
+        .map(|it| (DestinationKind::Exchange, &it.spec.vhost, &it.spec.name))
+        .chain(queue_ends)
+        .collect();
+    bindings.retain(|it| {
+        ends.contains(&(DestinationKind::Exchange, &it.vhost, &it.source))
+            && ends.contains(&(it.destination_kind, &it.vhost, &it.destination))
+    });
+    let exchanges = exchanges.into_iter().map(|it| it.spec);
+    Ok(Definitions {
+        queues: queues.into_iter().map(|it| it.spec).collect(),
+        exchanges: exchanges.filter(|it| !it.is_built_in()).collect(),
+        bindings,
+        ..accounts
+    })
+}
+
+/// Keeps the other requests going during work on a large file.
+async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(Error::unavailable)
+}
+
+pub(super) async fn export(ask: Ask) -> Answer {
+    let vhost = ask.vhost().map(String::from);
+    let filter = BindingFilter {
+        vhost: vhost.clone(),
+        ..BindingFilter::default()
+    };
+    let all = declared(&ask, ask.api.bindings(&Login::OPERATOR, filter).await?).await?;
+    let text = aside(move || definitions::write(&all, vhost.as_deref())).await?;
+    Ok(([(header::CONTENT_TYPE, "application/json")], text).into_response())
+}
+
+pub(super) async fn import(ask: Ask, body: Body) -> Answer {
+    let text = String::from_utf8(read_large(body).await?.into())
+        .map_err(|_| "the definitions are not UTF-8 text".to_owned())?;
+    // In a task of its own, so that a client that hangs up does not leave half an import.
+    let import = tokio::spawn(check_and_apply(ask.clone(), text));
+    let findings = import.await.map_err(Error::unavailable)??;
+    if ask.flag("skip-unsupported") || ask.flag("report") {
+        let lines: Vec<_> = findings.iter().map(Finding::to_string).collect();
+        return ask.show(json!({ "not_imported": lines }));
+    }
+    done()
+}
+
+async fn check_and_apply(ask: Ask, text: String) -> Result<Vec<Finding>, Error> {
+    let api = ask.api.clone();
+    let _alone = api.importing.lock().await;
+    let existing = declared(&ask, Vec::new()).await?;
+    let salt = api.call(|engine| Ok(engine.random())).await?;
+    let check = move || {
+        let target = Target {
+            existing: Some(&existing),
+            vhost: ask.vhost(),
+            keep_passwords: false,
+            salt,
+        };
+        definitions::read(&text, &target).accept(ask.flag("skip-unsupported"))
+    };
+    let report = aside(check).await?.map_err(|refused| explain(&refused))?;
+    let mut steps = one_by_one(report.definitions);
+    let apply = move |engine: &mut Engine, _: &mut ()| {
+        let outcome = steps.next().map(|step| engine.import(&step)).transpose();
+        let stopped = |refusal| format!("a client's change stopped the import midway: {refusal}");
+        Ok(outcome.map_err(stopped)?.is_some())
+    };
+    api.in_slices((), apply).await?;
+    for finding in &report.findings {
+        tracing::warn!("not imported: {finding}");
+    }
+    Ok(report.findings)
+}
+
+fn one_by_one(all: Definitions) -> impl Iterator<Item = Definitions> {
+    macro_rules! in_order {
+        ($($part:ident),*) => {
+            std::iter::empty()$(.chain(all.$part.into_iter().map(|spec| Definitions {
+                $part: vec![spec],
+                ..Definitions::default()
+            })))*
+        };
+    }
+    in_order!(
+        vhosts,
+        users,
+        permissions,
+        policies,
+        exchanges,
+        queues,
+        bindings
+    )
+}

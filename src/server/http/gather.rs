@@ -1,0 +1,115 @@
+//! Long lists, taken from the broker's thread in slices and cut down to what a user may see.
+
+use super::{Api, Error, Login};
+use crate::engine::{
+    BindingFilter, BindingSpec, ConnectionId, ConnectionView, Engine, ExchangeView, Name, QueueView,
+};
+
+impl Api {
+    /// What `view` makes of each key. Whatever has gone since the keys were taken is left out.
+    async fn gather<K: Send + 'static, T: Send + 'static>(
+        &self,
+        keys: Vec<K>,
+        view: impl Fn(&Engine, K) -> Option<T> + Send + 'static,
+    ) -> Result<Vec<T>, Error> {
+        let mut keys = keys.into_iter();
+        let found = Vec::with_capacity(keys.len());
+        self.in_slices(found, move |engine, found| {
+            let key = keys.next();
+            Ok(key.map(|key| found.extend(view(engine, key))).is_some())
+        })
+        .await
+    }
+
+    async fn gather_named<T: Send + 'static>(
+        &self,
+        login: &Login,
+        vhost: Option<&str>,
+        names: fn(&Engine, Option<&str>) -> Vec<(Name, Name)>,
+        view: fn(&Engine, &str, &str) -> Option<T>,
+    ) -> Result<Vec<T>, Error> {
+        let (login, vhost) = (login.clone(), vhost.map(String::from));
+        let mut names = self
+            .call(move |engine| Ok(names(engine, vhost.as_deref())))
+            .await?;
+        names.sort_unstable();
+        self.gather(names, move |engine, (vhost, name)| {
+            let seen = login.sees(engine, &vhost, &name);
+            seen.then(|| view(engine, &vhost, &name))?
+        })
+        .await
+    }
+
+    /// By vhost and name.
+    pub async fn queues(
+        &self,
+        login: &Login,
+        vhost: Option<&str>,
+    ) -> Result<Vec<QueueView>, Error> {
+        let view = |engine: &Engine, vhost: &str, name: &str| engine.queue_view(vhost, name, 0);
+        self.gather_named(login, vhost, Engine::queue_names, view)
+            .await
+    }
+
+    /// By vhost and name.
+    pub async fn exchanges(
+        &self,
+        login: &Login,
+        vhost: Option<&str>,
+    ) -> Result<Vec<ExchangeView>, Error> {
+        self.gather_named(login, vhost, Engine::exchange_names, Engine::exchange_view)
+            .await
+    }
+
+    pub async fn connections_among(
+        &self,
+        login: &Login,
+        ids: Vec<ConnectionId>,
+    ) -> Result<Vec<ConnectionView>, Error> {
+        let login = login.clone();
+        self.gather(ids, move |engine, id| {
+            let view = engine.connection_view(id);
+            view.filter(|view| login.sees_clients_of(&view.user))
+        })
+        .await
+    }
+
+    pub async fn connections(&self, login: &Login) -> Result<Vec<ConnectionView>, Error> {
+        let ids = self.call(|engine| Ok(engine.connection_ids(|_| true)));
+        self.connections_among(login, ids.await?).await
+    }
+
+    /// By vhost, source, destination and key, without the default exchange's implicit ones.
+    pub async fn bindings(
+        &self,
+        login: &Login,
+        filter: BindingFilter,
+    ) -> Result<Vec<BindingSpec>, Error> {
+        let walk = self.call(move |engine| Ok(engine.walk_bindings(&filter)));
+        let (Some(mut walk), login) = (walk.await?, login.clone()) else {
+            return Ok(Vec::new());
+        };
+        let step = move |engine: &mut Engine, found: &mut Vec<BindingSpec>| {
+            let Some(binding) = engine.next_binding(&mut walk) else {
+                return Ok(false);
+            };
+            let sees = |name| login.sees(engine, &binding.vhost, name);
+            if sees(&binding.source) && sees(&binding.destination) {
+                found.push(binding);
+            }
+            Ok(true)
+        };
+        let mut found = self.in_slices(Vec::new(), step).await?;
+        found.sort_by(|left, right| order(left).cmp(&order(right)));
+        Ok(found)
+    }
+}
+
+fn order(binding: &BindingSpec) -> [&str; 4] {
+    [
+        &binding.vhost,
+        &binding.source,
+        &binding.destination,
+        &binding.routing_key,
+    ]
+}
