@@ -1,7 +1,7 @@
 //! Which declarations are valid, and when a second one is equivalent to the first.
 
 use super::headers::{Mode, same_value};
-use super::refusal::{Refusal, Resource};
+use super::refusal::{Refusal, Resource, printed};
 use super::spec::{BindingSpec, DestinationKind, ExchangeKind, ExchangeSpec, QueueSpec, QueueType};
 use crate::wire::{ReplyCode, Table, Value};
 
@@ -187,14 +187,10 @@ fn check_same(
     new: Option<&Value>,
     old: Option<&Value>,
 ) -> Result<(), Refusal> {
-    let term = |value: &Value| match value {
-        Value::Void => "undefined".into(),
-        _ => value.to_string(),
-    };
     let alone = |value: Option<&Value>| match value {
         Some(value) => format!(
             "the value '{}' of type '{}'",
-            term(value),
+            printed(value),
             value.type_name()
         ),
         None => "none".into(),
@@ -202,7 +198,7 @@ fn check_same(
     let (received, current) = match (new, old) {
         (None, None) => return Ok(()),
         (Some(new), Some(old)) if same_value(new, old) => return Ok(()),
-        (Some(new), Some(old)) => (format!("'{}'", term(new)), format!("'{}'", term(old))),
+        (Some(new), Some(old)) => (format!("'{}'", printed(new)), format!("'{}'", printed(old))),
         _ => (alone(new), alone(old)),
     };
     Err(Refusal::precondition(format!(
@@ -289,6 +285,7 @@ impl QueueSpec {
             let classic = Value::from(QueueType::Classic.name());
             let default = (name == "x-queue-type").then_some(&classic);
             let [new, old] = [self, existing].map(|spec| spec.arguments.get(name).or(default));
+            let new = new.filter(|&value| default.is_none() || *value != Value::Void);
             check_same(resource, name, new, old)?;
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::refusal::Refusal;
+use super::refusal::{Refusal, printed};
 use crate::wire::{Table, Value};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,8 +48,9 @@ impl Mode {
             }
             None => {
                 return Err(Refusal::precondition(format!(
-                    "Invalid x-match field type {} (value {value}); expected longstr",
-                    value.type_name()
+                    "Invalid x-match field type {} (value {}); expected longstr",
+                    value.type_name(),
+                    printed(value)
                 )));
             }
         };

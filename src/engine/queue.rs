@@ -303,6 +303,16 @@ impl Queue {
         }
     }
 
+    /// What `queue.declare-ok` counts. A quorum queue leaves out consumers that are on standby.
+    pub fn declared_consumers(&self) -> u64 {
+        let subscribed = self.consumers.len() as u64;
+        match (self.is_quorum(), self.settings.single_active_consumer) {
+            (false, _) => subscribed,
+            (true, false) => subscribed + self.unsubscribed_holders,
+            (true, true) => subscribed.min(1) + self.unsubscribed_holders,
+        }
+    }
+
     /// For a message that is leaving.
     #[inline]
     pub fn take_failures(&mut self, seq: u64) -> u8 {

@@ -58,11 +58,10 @@ impl Engine {
             .settings
             .max_length
             .filter(|_| queue.settings.overflow == Overflow::DropHead);
-        let holders = u64::from(queue.is_quorum()) * queue.unsubscribed_holders;
         QueueStatus {
             name: queue.name.clone(),
             messages: queue.ready.count.min(most.unwrap_or(u64::MAX)),
-            consumers: queue.consumers.len() as u64 + holders,
+            consumers: queue.declared_consumers(),
             is_new,
         }
     }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::wire::ReplyCode;
+use crate::wire::{ReplyCode, Value};
 
 /// Why the broker would not do something. The code says how much it closes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,6 +55,14 @@ pub enum Stop {
 impl From<Refusal> for Stop {
     fn from(refusal: Refusal) -> Self {
         Self::Refused(refusal)
+    }
+}
+
+/// A value, as reply texts show it.
+pub(super) fn printed(value: &Value) -> String {
+    match value {
+        Value::Void => "undefined".into(),
+        _ => value.to_string(),
     }
 }
 

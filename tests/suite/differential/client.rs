@@ -21,6 +21,9 @@ const FRAME_MAX: usize = 131_072;
 #[derive(Default)]
 pub struct Channel {
     pub held: BTreeSet<u64>,
+    /// The tags of the consumers that brought what it holds, and an empty one for gets.
+    pub holders: BTreeSet<Vec<u8>>,
+    pub requests_in_transaction: usize,
     pub has_consumed_quorum: bool,
     pub in_transaction: bool,
     /// A queue has gone since the transaction began.
@@ -31,6 +34,16 @@ pub struct Channel {
     pub auto_acking: BTreeSet<String>,
     pub unconfirmed: BTreeSet<u64>,
     next_confirm: Option<u64>,
+}
+
+impl Channel {
+    /// Whether RabbitMQ's answer to a commit is left to chance. If a queue has gone, it depends on
+    /// what the channel has cached; and a consumer's ack may overtake the rest of the transaction.
+    pub fn commit_is_a_race(&self) -> bool {
+        let settles_for_consumer = !self.settled_in_transaction.is_empty()
+            && self.holders.iter().any(|tag| !tag.is_empty());
+        self.may_have_lost_a_queue || (settles_for_consumer && self.requests_in_transaction > 1)
+    }
 }
 
 pub struct Client {
@@ -250,9 +263,11 @@ impl Client {
                 topic = "deliveries";
                 if !(channel.auto_acking).contains(str::from_utf8(consumer_tag).unwrap()) {
                     channel.held.insert(delivery_tag);
+                    channel.holders.insert(consumer_tag.into());
                 }
             }
             Method::BasicGetOk { delivery_tag, .. } if gets_hold => {
+                channel.holders.insert(Vec::new());
                 channel.held.insert(delivery_tag);
             }
             Method::AccessRequestOk { .. } => return,
@@ -265,10 +280,14 @@ impl Client {
             }
             Method::BasicCancelOk { consumer_tag } => drop(channel.consumers.remove(consumer_tag)),
             Method::ConfirmSelectOk {} => drop(channel.next_confirm.get_or_insert(1)),
-            Method::TxCommitOk {} => channel.settled_in_transaction.clear(),
+            Method::TxCommitOk {} => {
+                channel.settled_in_transaction.clear();
+                channel.requests_in_transaction = 0;
+            }
             Method::TxRollbackOk {} => {
                 channel.held.append(&mut channel.settled_in_transaction);
                 channel.may_have_lost_a_queue = false;
+                channel.requests_in_transaction = 0;
             }
             Method::TxSelectOk {} => channel.in_transaction = true,
             _ => {}

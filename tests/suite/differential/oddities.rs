@@ -81,9 +81,18 @@ fn bind(queue: &'static str, exchange: &'static str, arguments: Table) -> Action
 }
 
 fn consume(queue: &'static str, no_ack: bool, arguments: Table) -> Action {
+    consume_as("c", queue, no_ack, arguments)
+}
+
+fn consume_as(
+    consumer_tag: &'static str,
+    queue: &'static str,
+    no_ack: bool,
+    arguments: Table,
+) -> Action {
     Action::Send(Method::BasicConsume {
         queue,
-        consumer_tag: "c",
+        consumer_tag,
         no_local: false,
         no_ack,
         exclusive: false,
@@ -106,7 +115,7 @@ fn publish(exchange: &'static str, properties: Properties) -> Action {
 }
 
 pub fn scripts() -> Vec<Vec<Step>> {
-    let scripts = [odd_names(), odd_messages(), odd_arguments()].concat();
+    let scripts = [odd_counts(), odd_names(), odd_messages(), odd_arguments()].concat();
     let step = |action| Step { client: 0, action };
     let steps = |actions: Vec<Action>| actions.into_iter().map(step).collect();
     scripts.into_iter().map(steps).collect()
@@ -239,4 +248,34 @@ fn odd_messages() -> Vec<Vec<Action>> {
     };
     let cases = messages.iter().flat_map(|it| [(it, false), (it, true)]);
     cases.map(script).collect()
+}
+
+/// Whom a queue counts among its consumers: a get, one on standby, one that was cancelled.
+fn odd_counts() -> Vec<Vec<Action>> {
+    let script = |(is_quorum, is_single): (bool, bool)| {
+        let arguments = Table::from_iter([("x-single-active-consumer", is_single.into())]);
+        let message = publish("", Properties::default());
+        vec![
+            queue(QUEUE, is_quorum, arguments),
+            message.clone(),
+            message,
+            Action::Send(Method::BasicGet {
+                queue: QUEUE,
+                no_ack: false,
+            }),
+            consume_as("a", QUEUE, false, Table::default()),
+            consume_as("b", QUEUE, false, Table::default()),
+            Action::Send(Method::BasicCancel {
+                consumer_tag: "a",
+                no_wait: false,
+            }),
+            Action::Send(Method::BasicAck {
+                delivery_tag: 0,
+                multiple: true,
+            }),
+        ]
+    };
+    [(false, true), (true, false), (true, true)]
+        .map(script)
+        .into()
 }

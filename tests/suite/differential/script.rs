@@ -84,6 +84,8 @@ pub fn generate(seed: u64) -> Vec<Step> {
         is_quorum: QUEUES.map(|_| rng.u8(..100) < 30),
         // Few queues make for deep histories; more make for routing.
         width: rng.usize(1..=BOUND),
+        has_transactions: rng.bool(),
+        has_priorities: rng.bool(),
         rng,
         declarations: Vec::new(),
         bindings: Vec::new(),
@@ -107,6 +109,8 @@ struct Script {
     rng: Rng,
     is_quorum: [bool; QUEUES.len()],
     width: usize,
+    has_transactions: bool,
+    has_priorities: bool,
     declarations: Vec<Method<'static>>,
     /// The method that undoes each.
     bindings: Vec<Method<'static>>,
@@ -224,9 +228,9 @@ impl Script {
     }
 
     fn mode(&mut self) -> Method<'static> {
-        match self.percent(60) {
-            true => Method::ConfirmSelect { no_wait: false },
-            false => Method::TxSelect {},
+        match self.has_transactions && self.percent(60) {
+            true => Method::TxSelect {},
+            false => Method::ConfirmSelect { no_wait: false },
         }
     }
 
@@ -273,6 +277,7 @@ impl Script {
     fn queue(&mut self, index: usize) -> Method<'static> {
         let is_quorum = self.is_quorum[index];
         let is_bound = index < BOUND;
+        let has_priorities = self.has_priorities && !is_quorum;
         let mut number = |applies: bool, chance: u8, choices: &[i32]| {
             self.maybe(chance, choices)
                 .filter(|_| applies)
@@ -281,7 +286,7 @@ impl Script {
         let mut arguments = table([
             ("x-max-length", number(is_bound, 35, &[0, 1, 2, 3, 5])),
             ("x-max-length-bytes", number(is_bound, 15, &[5, 12, 30])),
-            ("x-max-priority", number(!is_quorum, 30, &[1, 3, 5])),
+            ("x-max-priority", number(has_priorities, 60, &[1, 3, 5])),
             (
                 "x-message-ttl",
                 number(is_bound && !is_quorum, 10, &[0, 600_000]),
@@ -292,7 +297,12 @@ impl Script {
             ),
         ]);
         let overflows = ["drop-head", "reject-publish", "reject-publish-dlx"];
-        if let Some(overflow) = self.maybe(50, &overflows[..3 - usize::from(is_quorum)]) {
+        // How far a commit overshoots the limit of a quorum queue that rejects is a race.
+        let known = match is_quorum {
+            true => 2 - usize::from(self.has_transactions),
+            false => 3,
+        };
+        if let Some(overflow) = self.maybe(50, &overflows[..known]) {
             arguments.set("x-overflow", overflow);
         }
         if self.percent(if is_bound { 70 } else { 40 }) {
@@ -430,10 +440,13 @@ impl Script {
             Verdict::Nack { requeue },
             Verdict::Reject { requeue },
         ];
+        let verdict = self.pick(&verdicts);
+        // RabbitMQ dead-letters a batch from a priority queue one priority at a time.
+        let is_reordered = self.has_priorities && !requeue && !matches!(verdict, Verdict::Ack);
         Action::Settle {
             nth: self.rng.usize(..8),
-            multiple: self.percent(30),
-            verdict: self.pick(&verdicts),
+            multiple: self.percent(30) && !is_reordered,
+            verdict,
         }
     }
 }

@@ -26,9 +26,17 @@ impl Side {
         let client = &mut self.clients[step.client];
         let channel = &mut client.channel;
         let holds_any = !(channel.held.is_empty() && channel.settled_in_transaction.is_empty());
+        if !holds_any {
+            channel.holders.clear();
+        }
+        // What is settled at once for several consumers reaches their queues in no guaranteed order.
+        let has_one_holder = channel.holders.len() <= 1;
+        if let Action::Publish { .. } | Action::Settle { .. } = step.action {
+            channel.requests_in_transaction += usize::from(channel.in_transaction);
+        }
         let method = match &step.action {
-            // Whether RabbitMQ closes the connection then depends on what the channel has cached.
-            Action::Send(Method::TxCommit {}) if channel.may_have_lost_a_queue => {
+            Action::Send(Method::BasicRecover { .. }) if !has_one_holder => return None,
+            Action::Send(Method::TxCommit {}) if channel.commit_is_a_race() => {
                 Method::TxRollback {}
             }
             // RabbitMQ would count the gets among these against the limit, for ever.
@@ -74,7 +82,7 @@ impl Side {
                 is_quorum: true,
                 no_ack: false,
                 ..
-            } if channel.has_consumed_quorum => return None,
+            } if channel.has_consumed_quorum || holds_any => return None,
             &Action::Get { queue, no_ack, .. } => Method::BasicGet { queue, no_ack },
             Action::Cancel => Method::BasicCancel {
                 consumer_tag: channel
@@ -92,6 +100,7 @@ impl Side {
                 verdict,
             } => {
                 let delivery_tag = *channel.held.iter().cycle().nth(nth)?;
+                let multiple = multiple && has_one_holder;
                 let settled = take_tags(&mut channel.held, delivery_tag, multiple);
                 if channel.in_transaction {
                     channel.settled_in_transaction.extend(settled);
