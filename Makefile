@@ -36,9 +36,9 @@ test-browser: page test-native
 	$(NATIVE) npm test --prefix tests/browser
 
 # Tests with "rabbitmq" in their names are ignored elsewhere: they need a broker to spare, at
-# RABBITMQ_URL, with its management API on the next port.
+# RABBITMQ_URL, with its management API on the next port. Some look at all of it, so they take turns.
 test-rabbitmq: tools-test
-	$(NATIVE) cargo test --locked --workspace --tests -- --ignored rabbitmq
+	$(NATIVE) cargo test --locked --workspace --tests -- --ignored --test-threads=1 rabbitmq
 
 lint: tools-page tools-lint
 	$(NATIVE) cargo fmt --all --check
