@@ -268,9 +268,13 @@ impl Broker {
         self.shared.alarm
     }
 
-    /// Whether the connection is waiting for an alarm to lift.
+    /// Whether its input waits for what may never come: an alarm to lift, or its output to be read.
     pub fn is_blocked(&self, id: ConnectionId) -> bool {
-        self.alarm().is_some() && !self.wants_bytes(id)
+        let pause = self
+            .connections
+            .get(&id)
+            .and_then(|connection| connection.pause);
+        pause.is_some_and(|pause| pause == Pause::Output || self.alarm().is_some())
     }
 
     /// Call straight after [`Self::handle_bytes`]. While [`Engine::is_flooded`], it pays to leave that

@@ -2,6 +2,8 @@
 
 mod data_folder;
 mod endurance;
+#[cfg(target_os = "linux")]
+mod size;
 mod unruly;
 
 use std::fs::{self, File};

@@ -54,6 +54,25 @@ fn clients_that_stall_or_hoard_hold_up_nobody_and_lose_nothing() {
 }
 
 #[test]
+fn a_client_that_vanishes_with_replies_unread_gives_its_messages_back() {
+    let home = tempdir().unwrap();
+    let broker = Process::start(home.path(), &[]);
+    fill(&broker, "backlog", 1, 16 << 20);
+    let mut getter = broker.connect(Frames::hello());
+    getter.expect("channel.open-ok");
+    getter
+        .send(Frames::new().method(Method::BasicGet {
+            queue: "backlog",
+            no_ack: false,
+        }))
+        .unwrap();
+    getter.stream.peek(&mut [0]).unwrap();
+    drop(getter);
+    let mut consumer = broker.connect(Frames::hello().consume("backlog", true));
+    assert_eq!(consumer.expect("basic.deliver").delivery(), Some((1, true)));
+}
+
+#[test]
 fn a_huge_body_is_refused_when_it_is_announced() {
     let home = tempdir().unwrap();
     let broker = Process::start(home.path(), &[]);
