@@ -6,11 +6,14 @@ use super::binding_index::Destination;
 use super::catalog::Stored;
 use super::event::{DeleteCause, EventKind};
 use super::ids::Name;
-use super::refusal::Refusal;
+use super::refusal::{Refusal, Stop};
 use super::spec::{Access, BindingSpec, DestinationKind};
+use super::timers::Timer;
 use super::users::Actor;
 use super::{Engine, ExchangeId};
 use crate::wire::Table;
+
+const BINDINGS_PER_TURN: usize = 4096;
 
 /// What makes a binding the same as another from the same source.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -134,32 +137,61 @@ impl Engine {
         true
     }
 
-    /// Gives the auto-delete exchanges that are left without a binding.
-    pub(super) fn remove_bindings_to(&mut self, destination: Destination) -> Vec<ExchangeId> {
+    fn bindings_to(
+        &self,
+        destination: Destination,
+    ) -> impl Iterator<Item = (ExchangeId, BindingKey)> {
         let ends = self
             .sources
             .range((destination, ExchangeId::lowest())..)
             .map(|(&ends, _)| ends);
-        let mut sources: Vec<ExchangeId> = ends
-            .take_while(|ends| ends.0 == destination)
-            .map(|ends| ends.1)
-            .collect();
-        let first = BindingKey::first_to(destination);
-        for &source in &sources {
-            let keys = self.exchanges[source]
+        ends.take_while(move |ends| ends.0 == destination)
+            .flat_map(move |(_, source)| {
+                let keys = self.exchanges[source]
+                    .bindings
+                    .range(BindingKey::first_to(destination)..)
+                    .map(|(key, _)| key);
+                keys.take_while(move |key| key.destination == destination)
+                    .map(move |key| (source, key.clone()))
+            })
+    }
+
+    /// Gives the auto-delete exchanges that are left without a binding.
+    fn remove_bindings(&mut self, bindings: Vec<(ExchangeId, BindingKey)>) -> Vec<ExchangeId> {
+        let abandoning = bindings.into_iter().filter(|(source, key)| {
+            self.remove_binding(*source, key) && self.is_abandoned(*source)
+        });
+        abandoning.map(|(source, _)| source).collect()
+    }
+
+    pub(super) fn remove_bindings_to(&mut self, destination: Destination) -> Vec<ExchangeId> {
+        self.remove_bindings(self.bindings_to(destination).collect())
+    }
+
+    /// Before a delete: takes away one slice of the bindings if there are too many for one turn.
+    pub(super) fn shed_bindings(&mut self, of: Destination) -> Result<(), Stop> {
+        let mut slice: Vec<_> = self.bindings_to(of).take(BINDINGS_PER_TURN + 1).collect();
+        if let Destination::Exchange(id) = of {
+            // One stays, or an auto-delete exchange would go before its delete.
+            let own = self.exchanges[id]
                 .bindings
-                .range(&first..)
-                .map(|(key, _)| key);
-            for key in keys
-                .take_while(|key| key.destination == destination)
-                .cloned()
-                .collect::<Vec<_>>()
-            {
-                self.remove_binding(source, &key);
-            }
+                .keys()
+                .rev()
+                .skip(1)
+                .filter(|key| key.destination != of);
+            slice.retain(|(source, _)| *source != id);
+            slice.extend(own.take(BINDINGS_PER_TURN + 1).map(|key| (id, key.clone())));
         }
-        sources.retain(|&source| self.is_abandoned(source));
-        sources
+        if slice.len() <= BINDINGS_PER_TURN {
+            return Ok(());
+        }
+        slice.truncate(BINDINGS_PER_TURN);
+        let abandoned = self.remove_bindings(slice);
+        self.remove_exchanges(abandoned, DeleteCause::AutoDelete);
+        self.work_left = 0;
+        self.timers
+            .arm(&mut None, self.now.monotonic, Timer::NextTurn);
+        Err(Stop::NotYet)
     }
 
     pub(super) fn destination_name(&self, destination: Destination) -> (DestinationKind, &Name) {

@@ -9,7 +9,7 @@ use super::bindings::BindingKey;
 use super::catalog::Stored;
 use super::event::{DeleteCause, EventKind};
 use super::ids::Name;
-use super::refusal::{Refusal, Resource};
+use super::refusal::{Refusal, Resource, Stop};
 use super::spec::{Access, ExchangeSpec};
 use super::users::Actor;
 use super::{Engine, ExchangeId, VhostId};
@@ -130,12 +130,12 @@ impl Engine {
         actor: &Actor,
         name: &str,
         if_unused: bool,
-    ) -> Result<bool, Refusal> {
+    ) -> Result<bool, Stop> {
         let resource = Resource::exchange(&self.vhosts[actor.vhost].name, name);
         check_not_default(name)?;
         if name.starts_with("amq.") {
             let text = format!("deletion of system {resource} not allowed");
-            return Err(Refusal::new(ReplyCode::AccessRefused, text));
+            return Err(Refusal::new(ReplyCode::AccessRefused, text).into());
         }
         self.check_access(actor, Access::Configure, "exchange", name)?;
         let Some(id) = self.exchange_named(actor.vhost, name.as_bytes()) else {
@@ -143,7 +143,10 @@ impl Engine {
             return Ok(false);
         };
         if if_unused && !self.exchanges[id].bindings.is_empty() {
-            return Err(Refusal::precondition(format!("{resource} in use")));
+            return Err(Refusal::precondition(format!("{resource} in use")).into());
+        }
+        if !if_unused {
+            self.shed_bindings(Destination::Exchange(id))?;
         }
         self.remove_exchanges(vec![id], DeleteCause::Requested);
         Ok(true)

@@ -143,6 +143,7 @@ impl Engine {
                     self.check_idle(id);
                 }
                 Timer::AckTimeout(id) => self.check_ack_timeout(id),
+                Timer::NextTurn => {}
             }
             self.run();
         }

@@ -224,7 +224,7 @@ impl Engine {
         name: &str,
         if_unused: bool,
         if_empty: bool,
-    ) -> Result<Option<u64>, Refusal> {
+    ) -> Result<Option<u64>, Stop> {
         self.check_access(actor, Access::Configure, "queue", name)?;
         let id = match self.find_queue(actor, name) {
             Err(refusal) if refusal.is_not_found() => {
@@ -240,13 +240,17 @@ impl Engine {
             let text = format!(
                 "cannot delete {resource}. queue.delete operations with {flag} flag set are not supported by quorum queues"
             );
-            return Err(Refusal::new(ReplyCode::NotImplemented, text));
+            return Err(Refusal::new(ReplyCode::NotImplemented, text).into());
         }
         if if_empty && messages > 0 {
-            return Err(Refusal::precondition(format!("{resource} not empty")));
+            return Err(Refusal::precondition(format!("{resource} not empty")).into());
         }
         if if_unused && !queue.consumers.is_empty() {
-            return Err(Refusal::precondition(format!("{resource} in use")));
+            return Err(Refusal::precondition(format!("{resource} in use")).into());
+        }
+        // A condition might no longer hold for the last slice.
+        if !(if_unused || if_empty) {
+            self.shed_bindings(Destination::Queue(id))?;
         }
         self.remove_queue(id, DeleteCause::Requested);
         Ok(Some(messages))

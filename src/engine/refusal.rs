@@ -48,7 +48,7 @@ impl std::error::Error for Refusal {}
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stop {
     Refused(Refusal),
-    /// Nothing has changed. Ask again after the next disk completion or timeout.
+    /// Ask again after the next disk completion or timeout.
     NotYet,
 }
 

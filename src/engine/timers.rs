@@ -10,6 +10,8 @@ pub(super) enum Timer {
     Expiry(QueueId),
     Idle(QueueId),
     AckTimeout(ChannelId),
+    /// Only brings on a turn, for an operation that is being done in slices.
+    NextTurn,
 }
 
 /// A timer's owner remembers when it is set for. One that has become too early is left alone: it

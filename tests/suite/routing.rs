@@ -2,7 +2,9 @@
 
 use fastrand::Rng;
 use warren::broker::{Broker, Config};
-use warren::engine::{BindingSpec, DestinationKind, Engine, Now, QueueSpec, headers, topic};
+use warren::engine::{
+    BindingSpec, DestinationKind, Engine, ExchangeSpec, Now, QueueSpec, Stop, headers, topic,
+};
 use warren::store::SimDisk;
 use warren::wire::{Properties, RawTable, Table, Value};
 
@@ -85,6 +87,21 @@ fn an_explanation_agrees_with_the_naive_matcher_and_accounts_for_each_word() {
     }
 }
 
+fn queue_binding(
+    exchange: &str,
+    queue: &str,
+    (routing_key, arguments): (String, Table),
+) -> BindingSpec {
+    BindingSpec {
+        vhost: "/".into(),
+        source: exchange.into(),
+        destination_kind: DestinationKind::Queue,
+        destination: queue.into(),
+        routing_key,
+        arguments,
+    }
+}
+
 /// Binds and unbinds at random, and checks which queues each message reaches.
 fn check_index(
     exchange: &str,
@@ -112,15 +129,11 @@ fn check_index(
                     Ok(true)
                 );
             } else {
-                let (routing_key, arguments) = binding(&mut random);
-                let spec = BindingSpec {
-                    vhost: "/".into(),
-                    source: exchange.into(),
-                    destination_kind: DestinationKind::Queue,
-                    destination: random.choice(QUEUES).unwrap().into(),
-                    routing_key,
-                    arguments,
-                };
+                let spec = queue_binding(
+                    exchange,
+                    random.choice(QUEUES).unwrap(),
+                    binding(&mut random),
+                );
                 bound.extend(engine.bind(&actor, spec.clone()).unwrap().then_some(spec));
             }
             let (key, headers) = (key(&mut random), some_headers(&mut random));
@@ -184,4 +197,56 @@ fn a_headers_exchange_finds_what_trying_every_binding_finds() {
     check_index("amq.headers", binding, |spec, _, message| {
         headers::explain(&spec.arguments, message).matched
     });
+}
+
+#[test]
+fn a_queue_or_exchange_with_very_many_bindings_is_deleted_in_slices() {
+    for delete_the_queue in [true, false] {
+        let mut broker =
+            Broker::open(Config::default(), Now::default(), &mut SimDisk::default()).unwrap();
+        broker.administer(Now::default(), |engine| {
+            let actor = engine.operator("/").unwrap();
+            let exchange = ExchangeSpec {
+                name: "x".into(),
+                auto_delete: true,
+                ..engine.exchange_view("/", "amq.topic").unwrap().spec
+            };
+            engine.declare_exchange(&actor, exchange).unwrap();
+            engine
+                .declare_queue(
+                    &actor,
+                    QueueSpec {
+                        name: "q".into(),
+                        ..QueueSpec::default()
+                    },
+                )
+                .unwrap();
+            for number in 0..9000 {
+                engine
+                    .bind(
+                        &actor,
+                        queue_binding("x", "q", (number.to_string(), Table::default())),
+                    )
+                    .unwrap();
+            }
+            let mut delete = || {
+                if delete_the_queue {
+                    engine
+                        .delete_queue(&actor, "q", false, false)
+                        .map(|gone| gone.is_some())
+                } else {
+                    engine.delete_exchange(&actor, "x", false)
+                }
+            };
+            assert_eq!(
+                [delete(), delete(), delete()],
+                [Err(Stop::NotYet), Err(Stop::NotYet), Ok(true)]
+            );
+            assert_eq!(
+                (engine.bindings(), engine.exchange_view("/", "x")),
+                (Vec::new(), None)
+            );
+            assert_eq!(engine.queue_view("/", "q", 0).is_none(), delete_the_queue);
+        });
+    }
 }

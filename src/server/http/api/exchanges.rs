@@ -65,9 +65,10 @@ pub(super) async fn put(ask: Ask, Fields(mut fields): Fields) -> Answer {
 }
 
 pub(super) async fn delete(ask: Ask) -> Answer {
-    let delete = ask.call(|ask, engine| {
+    let api = ask.api.clone();
+    let delete = api.retry(move |engine| {
         let (actor, name) = (ask.actor(engine)?, exchange_named(ask.name()));
-        Ok(engine.delete_exchange(&actor, &name, ask.flag("if-unused"))?)
+        Ok(engine.delete_exchange(&actor, &name, ask.flag("if-unused")))
     });
     deleted(delete.await?)
 }

@@ -94,9 +94,10 @@ pub(super) async fn put(ask: Ask, Fields(mut fields): Fields) -> Answer {
 }
 
 pub(super) async fn delete(ask: Ask) -> Answer {
-    let delete = ask.call(|ask, engine| {
+    let api = ask.api.clone();
+    let delete = api.retry(move |engine| {
         let (if_unused, if_empty) = (ask.flag("if-unused"), ask.flag("if-empty"));
-        Ok(engine.delete_queue(&ask.actor(engine)?, ask.name(), if_unused, if_empty)?)
+        Ok(engine.delete_queue(&ask.actor(engine)?, ask.name(), if_unused, if_empty))
     });
     deleted(delete.await?.is_some())
 }
