@@ -322,7 +322,7 @@ impl Engine {
             queue.attach(lane, list);
             queue.next_seq = queue.next_seq.max(self.store.unused_seq(list));
             if queue.refused_lane != Some(list) {
-                queue.ready += self.store.fresh(list);
+                queue.recover_lane(lane as u8, list, &mut self.store);
             }
         }
         Ok(!records.is_empty())

@@ -241,7 +241,7 @@ impl Engine {
         let head = match queue.front(&self.store) {
             Front::Empty => return Ok(None),
             Front::Head(head) if head.loaded && !queue.stalled => head,
-            Front::Head(head) if !head.loaded => {
+            Front::Head(head) if !queue.stalled => {
                 queue.load(&head, &mut self.store);
                 return Err(Stop::NotYet);
             }

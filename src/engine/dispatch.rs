@@ -87,18 +87,6 @@ impl Engine {
                 return Progress::Loading;
             }
         };
-        if let Some(reason) = head.stamp.doom() {
-            // It died before a restart, which came before its body did.
-            queue.take(&head, &mut self.store);
-            queue.dying.push_back((head.slot, reason));
-            return Progress::Made;
-        }
-        if queue.deleted {
-            // It was unacked when its queue was deleted, before a restart.
-            queue.take(&head, &mut self.store);
-            self.store.remove(head.slot.list, head.slot.seq);
-            return Progress::Made;
-        }
         let limit = queue
             .exceeded(Amount::default())
             .filter(|_| queue.settings.overflow == Overflow::DropHead);

@@ -213,6 +213,37 @@ impl Queue {
         })
     }
 
+    /// What died before the restart and was not yet sent on is taken out again at once, or a purge
+    /// would count it as ready. Like all that stands before it, it was taken, and so is in no page.
+    pub fn recover_lane(&mut self, lane: u8, list: ListId, store: &mut Store) {
+        let doomed = store
+            .fresh_entries(list)
+            .filter(|entry| Stamp(entry.stamp).doom().is_some());
+        let last = doomed.last().map(|entry| entry.seq);
+        while let Some(entry) = store.front(list).filter(|entry| Some(entry.seq) <= last) {
+            let (slot, size) = (
+                Slot {
+                    lane,
+                    list,
+                    seq: entry.seq,
+                },
+                entry.size,
+            );
+            let doom = Stamp(entry.stamp).doom();
+            store.take(list);
+            match doom {
+                Some(reason) => self.dying.push_back((slot, reason)),
+                None if self.deleted => {}
+                None => self.put_back(slot, size),
+            }
+        }
+        if self.deleted {
+            store.remove_fresh(list);
+        } else {
+            self.ready += store.fresh(list);
+        }
+    }
+
     /// The lane whose fresh message goes next.
     #[inline]
     fn next_lane(&self, store: &Store) -> Option<(u8, ListId)> {

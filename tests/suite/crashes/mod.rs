@@ -27,7 +27,10 @@ pub fn seeds(usual: Range<u64>) -> Range<u64> {
 fn no_promise_is_broken() {
     let mut tally = Tally::default();
     let broken = seeds(0..300).filter(|&seed| breaks_a_promise(seed, None, &mut tally));
-    let broken: Vec<u64> = broken.take(10).collect();
+    let broken: Vec<u64> = broken
+        .inspect(|seed| println!("that was seed {seed}"))
+        .take(10)
+        .collect();
     println!("{tally:#?}");
     assert!(broken.is_empty(), "these seeds break a promise: {broken:?}");
 }
