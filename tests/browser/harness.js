@@ -60,8 +60,8 @@ export async function startSite() {
       const page = await context.newPage();
       page.on("pageerror", (error) => faults.push(error.message));
       page.on("console", (line) => {
-        // Chromium logs every 4xx answer, and a refused login is not the page's fault.
-        if (line.type() === "error" && !/status of 4\d\d/.test(line.text())) faults.push(line.text());
+        // Chromium logs every 4xx answer, and a refused login or a stopped broker is not the page's fault.
+        if (line.type() === "error" && !/status of (4\d\d|503)|net::ERR_(CONNECTION|EMPTY)/.test(line.text())) faults.push(line.text());
       });
       page.on("request", (request) => {
         if (![target.origin, "null"].includes(new URL(request.url()).origin)) faults.push(`fetched ${request.url()}`);
