@@ -138,7 +138,7 @@ impl Watch {
         [
             self.outage.as_ref().map(|failure| plain("bad", &format!("{} This is how it last looked; the picture resumes by itself.", failure.sentence()))),
             self.alarm.as_ref().map(|reason| plain("bad", &format!("Publishers are blocked: {reason}."))),
-            (self.is_sampled && self.outage.is_none()).then(|| plain("warn", "Heavy traffic: journeys, the dropped heap and the picture's rates come from a sample. Counts are exact.")),
+            (self.is_sampled && self.outage.is_none()).then(|| plain("warn", "Not every message is followed: journeys, the dropped heap and the picture's rates come from a sample. Counts are exact.")),
             self.focus.as_ref().map(focus),
             is_empty.then(|| plain("", if self.census.vhosts.is_empty() {
                 "This user has no permissions in any vhost, so there is nothing to show."
