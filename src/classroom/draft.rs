@@ -9,6 +9,9 @@ use super::lesson::{LESSON_FORMAT, is_item, used_ids};
 /// One exercise of each kind, for a teacher to start from.
 pub const TEMPLATES: &str = include_str!("lessons/templates.lesson");
 
+/// The assignment that the manual's 90-minute plan follows.
+pub const FIRST_CLASS: &str = include_str!("lessons/class.lesson");
+
 /// The text of an assignment that is being written.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Draft(pub String);
@@ -154,7 +157,8 @@ impl Draft {
 }
 
 impl Part {
-    fn used(&self) -> impl Iterator<Item = &str> {
+    /// The ids in a `use:` field; none in any other.
+    pub fn used(&self) -> impl Iterator<Item = &str> {
         used_ids(&self.value).filter(|_| self.name == "use")
     }
 }

@@ -13,7 +13,7 @@ mod lesson;
 mod work;
 
 pub use course::{course, course_exercise, course_exercises};
-pub use draft::{Draft, Part, TEMPLATES};
+pub use draft::{Draft, FIRST_CLASS, Part, TEMPLATES};
 pub use drills::{Level, drill};
 pub use exercise::{Choice, Exercise, MAX_ANSWER_BYTES, Mistake, Task};
 pub use fields::{LessonError, NONE, read_list, write_item, write_list};

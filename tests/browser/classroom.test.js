@@ -116,6 +116,23 @@ test("progress from a newer Warren is left alone, and a cut link is named", () =
     assert.equal(await page.evaluate(() => localStorage.getItem("warren.classroom.progress")), newer);
   }));
 
+test("the 90-minute class is one click away, and drills go on", () =>
+  site.visit("#/classroom/teach", async (page) => {
+    await press(page, "Use the 90-minute class");
+    await press(page, "Remove Count the words");
+    await follow(page, "Try it");
+    await answer(page, "Your name", "Ann");
+    await heading(page, "Ann");
+    assert.equal(await page.getByRole("listitem").count(), 23);
+
+    await page.goto(`${site.url}#/classroom/drill/1/3/1`);
+    await page.getByText("exactly three words that ends with lazy").waitFor();
+    await answer(page, "Your pattern", "*.*.lazy");
+    await page.getByText("1 solved").waitFor();
+    await follow(page, "Next");
+    await heading(page, "Hit the target");
+  }));
+
 test("a teacher makes an assignment, two students hand in, and the teacher grades", () =>
   site.visit("#/classroom/teach", async (teacher) => {
     await teacher.getByLabel("Title").fill("第一周 <b>");
@@ -131,7 +148,7 @@ test("a teacher makes an assignment, two students hand in, and the teacher grade
     await answer(teacher, "Your pattern", "#.晚点");
     await verdict(teacher, "Right.");
     await press(teacher, "← Back to the assignment");
-    await teacher.getByLabel("How many").fill("1");
+    await teacher.getByRole("spinbutton", { name: "How many" }).fill("1");
     await press(teacher, "Add level 2");
     const link = await teacher.getByLabel("The link for your students").inputValue();
     await assertAccessible(teacher);

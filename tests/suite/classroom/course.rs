@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use warren::classroom::{
-    Exercise, Lesson, Level, TEMPLATES, Task, course, course_exercises, drill,
+    Exercise, FIRST_CLASS, Lesson, Level, TEMPLATES, Task, course, course_exercises, drill,
 };
 
 use crate::command::warren;
@@ -92,6 +92,7 @@ fn what_the_course_claims_runs_as_scenarios() {
 #[test]
 fn the_templates_and_the_manuals_lessons_work() {
     Lesson::open(TEMPLATES).unwrap();
+    assert_eq!(Lesson::open(FIRST_CLASS).unwrap().exercises("").len(), 24);
     let manual = include_str!("../../../docs/teaching.md");
     let lessons: Vec<_> = manual.split("```lesson\n").skip(1).collect();
     assert!(!lessons.is_empty());

@@ -83,7 +83,7 @@ fn sign_in(lesson: &Lesson, store: &Store, name: NodeRef) -> Html {
                     <input id="class-name" ref={name} required=true maxlength={MAX_NAME_CHARS.to_string()} autocomplete="name" />
                     <button class="primary">{ "Begin" }</button>
                 </div>
-                <p class="muted">{ "As your teacher knows it; add your student number if a classmate has the same name. It stays in this browser and in the file that you hand in." }</p>
+                <p class="muted">{ "As your teacher knows it; add your student number if a classmate has the same name. Your work is kept under this name, so check the spelling. It stays in this browser and in the file that you hand in." }</p>
             </form>
         </>
     }
@@ -122,7 +122,6 @@ fn overview(
             { heading(lesson) }
             <section class="card stack">
                 <div class="class-heading"><h2>{ &progress.student }</h2>{ button("quiet small", "Not you?", sign_out) }</div>
-                <ol class="class-list">{ for entries }</ol>
                 <div class="row">
                     if let Some(index) = open {
                         { link("button primary", if index == 0 { "Start" } else { "Go on" }, &format!("{home}/{}", index + 1)) }
@@ -130,6 +129,7 @@ fn overview(
                     { button(if open.is_some() { "" } else { "primary" }, "Save my hand-in", hand_in) }
                 </div>
                 <p class="muted">{ "Nothing is sent anywhere: give the saved file to your teacher. It holds the answers you checked, and says where you looked at a solution. For a prediction or a myth, your first answer counts." }</p>
+                <ol class="class-list class-numbered">{ for entries }</ol>
             </section>
         </>
     }
@@ -153,7 +153,11 @@ fn exercise(
         )
     });
     let way = Way {
-        back: link("", &format!("← {}", lesson.title), home),
+        back: link(
+            "",
+            &format!("← {}: {number} of {}", lesson.title, exercises.len()),
+            home,
+        ),
         steps: steps.collect(),
         next: if number < exercises.len() {
             ("Next", format!("{home}/{}", number + 1))

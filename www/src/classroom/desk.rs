@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use warren::analysis::link::encode;
 use warren::classroom::{
-    Draft, Exercise, Lesson, Level, MAX_EXERCISES, MAX_LESSON_BYTES, Part, Record, TEMPLATES,
-    assignment_text, course, course_exercise, course_exercises,
+    Draft, Exercise, FIRST_CLASS, Lesson, Level, MAX_EXERCISES, MAX_LESSON_BYTES, Part, Record,
+    TEMPLATES, assignment_text, course, course_exercise, course_exercises,
 };
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
@@ -268,19 +268,13 @@ impl Desk {
         }
     }
 
-    fn summary(&self, send: &Send) -> Html {
-        let part = |part: Part| {
-            let own = self
-                .built
-                .as_ref()
-                .ok()
-                .and_then(|(lesson, _)| lesson.own_exercises().find(|it| it.id == part.value));
-            let exercise = own.or_else(|| course_exercise(&part.value));
+    /// A row for each exercise that `part` brings, or one for its drills.
+    fn rows(&self, part: &Part, send: &Send) -> Html {
+        let row = |exercise: Option<&Arc<Exercise>>, remove: Callback<MouseEvent>| {
             let label = exercise.map_or_else(
                 || format!("{}: `{}`", part.name, part.value),
                 |it| it.title.clone(),
             );
-            let remove = send.reform(move |_| Message::Remove(part.clone()));
             html! {
                 <li>
                     <span>{ inline(&label) }</span>
@@ -289,6 +283,19 @@ impl Desk {
                 </li>
             }
         };
+        if part.name == "use" {
+            let exercises = part.used().filter_map(course_exercise);
+            return exercises
+                .map(|it| row(Some(it), send.reform(|_| Message::Use(vec![&it.id], false))))
+                .collect();
+        }
+        let lesson = self.built.as_ref().ok().map(|(lesson, _)| lesson);
+        let own = lesson.and_then(|lesson| lesson.own_exercises().find(|it| it.id == part.value));
+        let part = part.clone();
+        row(own, send.reform(move |_| Message::Remove(part.clone())))
+    }
+
+    fn summary(&self, send: &Send) -> Html {
         let on_files = send.reform(|files: Vec<Picked>| {
             match files.first().map(|(_, bytes)| str::from_utf8(bytes)) {
                 Some(Ok(text)) => open(text),
@@ -305,7 +312,7 @@ impl Desk {
                     <span class="eyebrow">{ "Title" }</span>
                     <input value={self.draft.title()} onchange={send.reform(|event: Event| Message::Title(value_of(&event)))} />
                 </label>
-                <ol class="class-rows">{ for self.draft.parts().into_iter().map(part) }</ol>
+                <ol class="class-rows">{ for self.draft.parts().iter().map(|part| self.rows(part, send)) }</ol>
                 { match &self.built {
                     Ok((lesson, fragment)) => self.share(lesson, fragment, send),
                     Err(_) if self.draft == Draft::default() => html! { <p class="muted">{ "Add an exercise, and the link appears here." }</p> },
@@ -319,7 +326,8 @@ impl Desk {
                 </div>
                 { problem(self.refused.as_deref()) }
                 <div class="row">
-                    { button("quiet small", "Start a new one", send.reform(|_| Message::Open(Ok(Draft::default().0)))) }
+                    { button("small", "Start a new one", send.reform(|_| Message::Open(Ok(Draft::default().0)))) }
+                    { button("small", "Use the 90-minute class", send.reform(|_| open(FIRST_CLASS))) }
                     if self.previous.is_some() {
                         { button("small", "Undo", send.reform(|_| Message::Undo)) }
                     }
