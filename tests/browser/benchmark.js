@@ -1,9 +1,6 @@
 // Measures a release build of the page: its download, its frames, a scrub, and an hour's memory.
 // Run `make page` first, then `npm run benchmark`. An argument shortens the hour to so many minutes.
-import { readdir, readFile } from "node:fs/promises";
-import path from "node:path";
-import { gzipSync } from "node:zlib";
-import { DIST, startSite } from "./harness.js";
+import { firstLoadBytes, startSite } from "./harness.js";
 import { linkTo, playAt } from "./picture.js";
 
 /** 25 groups of a producer, an exchange, 3 queues and 3 consumers; each producer sends 40 a second. */
@@ -62,9 +59,7 @@ async function scrub(ms) {
 const percentile = (values, share) => values.toSorted((a, b) => a - b)[Math.floor((values.length - 1) * share)].toFixed(1);
 const megabytes = (page) => page.evaluate(() => (window.memory.buffer.byteLength / 1e6).toFixed(0));
 
-const files = (await readdir(DIST, { withFileTypes: true })).filter((file) => file.isFile());
-const sizes = await Promise.all(files.map(async ({ name }) => gzipSync(await readFile(path.join(DIST, name)), { level: 9 }).length));
-console.log(`first load: ${(sizes.reduce((sum, size) => sum + size) / 1000).toFixed(0)} kB gzipped`);
+console.log(`first load: ${((await firstLoadBytes()) / 1000).toFixed(0)} kB gzipped`);
 
 const site = await startSite();
 const minutes = Number(process.argv[2] ?? 60);

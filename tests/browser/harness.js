@@ -1,9 +1,10 @@
 // Serves dist/ under a sub-path on a free port, and opens it in the system's Chromium.
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
-import { readFile } from "node:fs/promises";
+import { readdir, readFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import path from "node:path";
+import { gzipSync } from "node:zlib";
 import axe from "axe-core";
 import { chromium } from "playwright-core";
 
@@ -36,6 +37,13 @@ async function serveDist() {
   });
   await new Promise((listening) => server.listen(0, "127.0.0.1", listening));
   return server;
+}
+
+/** The gzipped size of all that a browser fetches from dist/. */
+export async function firstLoadBytes() {
+  const files = (await readdir(DIST)).filter((name) => path.extname(name) in MEDIA_TYPES);
+  const sizes = await Promise.all(files.map(async (name) => gzipSync(await readFile(path.join(DIST, name)), { level: 9 }).length));
+  return sizes.reduce((sum, size) => sum + size);
 }
 
 /** Starts the server and the browser. Call `close` when done. */

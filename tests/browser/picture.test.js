@@ -52,6 +52,11 @@ test("a headers binding explains itself header by header", () =>
     await page.keyboard.press("Escape");
     await inspector(page).waitFor({ state: "detached" });
     assert.match(await page.locator(":focus > title").textContent(), /to pdf-reports/);
+
+    await press(page, "Examples");
+    await page.getByRole("button", { name: /^Stocks/ }).click();
+    await press(page, "More about the message");
+    assert.equal(await page.getByLabel("Headers", { exact: true }).inputValue(), "");
   }));
 
 test("messages are acked, requeued, rejected and fetched by hand, and a dead client's go back", () =>
@@ -113,6 +118,8 @@ test("time can be stepped, skipped, stopped at a drop, and taken back", () =>
     await page.getByRole("button", { name: "Play", exact: true }).waitFor();
     await shows(page, "queue:keep-newest", "2 ready");
     await press(page, "Skip to the next event");
+    await caption.getByText('sensor sends "reading 4"').waitFor();
+    await press(page, "Skip to the next event");
     await shows(page, "queue:keep-newest", "3 ready");
     await page.getByRole("checkbox", { name: "Pause on drop" }).check();
     await playAt(page, "4×");
@@ -145,6 +152,8 @@ test("nodes are dragged, and the picture is panned, zoomed and fitted, by pointe
     await drag([40, y + 100], 50, 20);
     near(await centre(ticker), [home[0] + 50, home[1] + 20]);
     await press(page, "Zoom in");
+    await node(page, "queue:exact").press("Enter");
+    await press(page, "Close the inspector");
     
     await node(page, "exchange:market").press("+");
     assert((await ticker.boundingBox()).width > width * 1.5);

@@ -176,6 +176,49 @@ fn no_frame_of_any_example_contradicts_itself_or_the_broker() {
 }
 
 #[test]
+fn every_scenario_of_the_suite_plays_to_its_end_and_shows_only_its_own_clients() {
+    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/scenarios");
+    let mut faults = Vec::new();
+    let mut played = 0;
+    for file in std::fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+    {
+        let text = std::fs::read_to_string(&file).unwrap();
+        let (mut rig, end_ms) = (Rig::new(&text), parse(&text).unwrap().duration_ms());
+        let mut strangers = Vec::new();
+        let mut skips = 0..5000;
+        let has_more = |rig: &Rig| {
+            !rig.stage.is_settled()
+                || rig
+                    .stage
+                    .next_cue_ms()
+                    .or(rig.deck.timeline.next_due_ms())
+                    .is_some()
+        };
+        while rig.stage.now_ms() <= end_ms && has_more(&rig) {
+            assert!(skips.next().is_some(), "{} is stuck", file.display());
+            rig.deck.skip(&mut rig.stage, UNHURRIED);
+            let clients = rig
+                .stage
+                .scene()
+                .nodes
+                .iter()
+                .filter(|node| node.id.name.starts_with("client "));
+            strangers.extend(clients.map(|node| node.id.name.clone()));
+        }
+        faults.extend(
+            strangers
+                .first()
+                .map(|name| format!("{} shows {name}", file.display())),
+        );
+        played += 1;
+    }
+    assert_eq!(faults, [""; 0]);
+    assert!(played > 50);
+}
+
+#[test]
 fn examples_end_as_their_sentences_say() {
     let after = |name| {
         let mut rig = example(name);

@@ -41,14 +41,14 @@ pub fn view(
     html! {
         <div class="captions">
             <div class="notices" role="status">
-                { halt }
+                { halt.unwrap_or_default() }
                 if stage.scene().is_down {
                     <p class="note notice warn">{ "The broker is down. Its queues are shown as they were." }</p>
                 }
                 if stage.scene().omitted > 0 {
                     <p class="note notice warn">{ format!("This is too large to draw whole. It all runs, but {} nodes and lines are left out of the picture.", stage.scene().omitted) }</p>
                 }
-                { stage.notice().map(|shown| notice(shown, icon_button(icons::CLOSE, "Dismiss", dismiss))) }
+                { stage.notice().map(|shown| notice(shown, icon_button(icons::CLOSE, "Dismiss", dismiss))).unwrap_or_default() }
             </div>
             // A running picture would never let a screen reader finish a sentence.
             <ol aria-label="What just happened" aria-live={if stage.is_playing { "off" } else { "polite" }}>

@@ -9,7 +9,7 @@ use warren::scenario::{Who, YOU, parse_statement};
 use yew::prelude::*;
 
 use crate::browser::focus;
-use crate::picture::{Canvas, Mark, NodeId, Probe, Selection, StageHandle, use_frames};
+use crate::picture::{Canvas, Kind, Mark, NodeId, Probe, Selection, StageHandle, use_frames};
 use crate::player::PlayerHandle;
 use inspector::Inspector;
 use publisher::Draft;
@@ -91,11 +91,15 @@ pub fn Theatre(props: &TheatreProps) -> Html {
 
     let stage = handle.borrow();
     let publisher = props.player.as_ref().filter(|_| props.publisher);
-    let typed = publisher.and_then(|_| state.draft.probe(&stage));
+    let draft = state.draft.for_scene(&stage);
+    let is_asking = selection.as_ref().is_some_and(|selection| match selection {
+        Selection::Node(node) => node.kind == Kind::Exchange,
+        other => matches!(other, Selection::Binding { .. }),
+    });
     let lit = props
         .probe
         .clone()
-        .or_else(|| typed.clone().filter(|_| state.draft.is_lit));
+        .or_else(|| publisher.and_then(|_| draft.probe(&stage, is_asking)));
     let inspector = Inspector {
         stage: &stage,
         player: props.player.as_ref(),
@@ -116,18 +120,19 @@ pub fn Theatre(props: &TheatreProps) -> Html {
             }
         })
     };
+    // An absent part leaves an empty place, or Yew would make its neighbours anew.
     html! {
         <div class="theatre" {onkeydown} aria-busy={is_replaying.to_string()}>
             <div class="house">
                 <div class="screen">
-                    { publisher.map(|player| publisher::view(player, &stage, &state.draft, &on_draft)) }
+                    { publisher.map(|player| publisher::view(player, &stage, &draft, &on_draft)).unwrap_or_default() }
                     <Canvas stage={handle.clone()} selection={selection.clone()} on_select={on_select.clone()}
                         on_connect={props.on_connect.clone()} opens_clients={props.inspect} marks={props.marks.clone()} probe={lit.clone()} />
                     { captions::view(&handle, props.player.as_ref(), &on_select) }
                 </div>
-                { selection.as_ref().filter(|_| props.inspect).map(|selection| inspector.view(selection, html! { <Slot content={props.inspector.clone()} /> })) }
+                { selection.as_ref().filter(|_| props.inspect).map(|selection| inspector.view(selection, html! { <Slot content={props.inspector.clone()} /> })).unwrap_or_default() }
             </div>
-            { props.player.as_ref().filter(|_| props.time_bar).map(|player| time_bar::view(player, &stage)) }
+            { props.player.as_ref().filter(|_| props.time_bar).map(|player| time_bar::view(player, &stage)).unwrap_or_default() }
         </div>
     }
 }

@@ -22,8 +22,9 @@ pub struct Draft {
     options: String,
     is_expanded: bool,
     mistake: Option<String>,
-    /// Bindings show their verdict on it from the first keystroke until it is sent.
-    pub is_lit: bool,
+    /// It has been typed in since it was last sent.
+    is_fresh: bool,
+    has_focus: bool,
 }
 
 type Change = Box<dyn Fn(&mut Draft, &Event)>;
@@ -66,9 +67,23 @@ impl Draft {
             .or_else(default)
     }
 
-    pub fn probe(&self, stage: &Stage) -> Option<Probe> {
+    /// The draft, unless it was written for an exchange that is no longer in the picture.
+    pub fn for_scene(&self, stage: &Stage) -> Self {
+        let is_gone =
+            |exchange: &NodeId| !exchange.name.is_empty() && stage.scene().node(exchange).is_none();
+        if self.exchange.as_ref().is_some_and(is_gone) {
+            Self::default()
+        } else {
+            self.clone()
+        }
+    }
+
+    /// Bindings show their verdict on it while it is typed, or while the visitor `is_asking` one of them.
+    pub fn probe(&self, stage: &Stage, is_asking: bool) -> Option<Probe> {
         Some(Probe {
-            exchange: self.exchange(stage)?,
+            exchange: self
+                .exchange(stage)
+                .filter(|_| self.is_fresh && (self.has_focus || is_asking))?,
             key: self.key.clone(),
             headers: self.headers.clone(),
         })
@@ -124,7 +139,10 @@ pub fn view(
         return Html::default();
     };
     let edit = |change: Change| {
-        let draft = draft.clone();
+        let draft = Draft {
+            exchange: Some(exchange.clone()),
+            ..draft.clone()
+        };
         on_draft.reform(move |event: Event| {
             let mut draft = Draft {
                 mistake: None,
@@ -134,18 +152,24 @@ pub fn view(
             draft
         })
     };
+    let focused = |has_focus| {
+        edit(Box::new(move |draft, _| draft.has_focus = has_focus))
+            .reform(|event: FocusEvent| event.into())
+    };
     let field = |name: &'static str,
                  hint: &'static str,
                  value: &str,
                  part: fn(&mut Draft) -> &mut String| {
         let typed = edit(Box::new(move |draft, event| {
             *part(draft) = value_of(event);
-            draft.is_lit = !(draft.key.is_empty() && draft.headers.is_empty());
+            draft.has_focus = true;
+            draft.is_fresh = !(draft.key.is_empty() && draft.headers.is_empty());
         }));
         html! {
             <label class="field">
                 <span>{ name }</span>
                 <input class="mono" value={value.to_owned()} placeholder={hint} oninput={typed.reform(Event::from)}
+                    onfocus={focused(true)} onblur={focused(false)}
                     autocomplete="off" autocapitalize="off" spellcheck="false" />
             </label>
         }
@@ -174,11 +198,11 @@ pub fn view(
     let reads_headers = stage
         .exchange_view(&exchange)
         .is_some_and(|view| view.spec.kind == ExchangeKind::Headers);
-    let player = player.clone();
+    let (player, target) = (player.clone(), exchange.clone());
     let submit = edit(Box::new(move |draft, event| {
         event.prevent_default();
-        draft.mistake = draft.send(&player, &exchange).err();
-        draft.is_lit = false;
+        draft.mistake = draft.send(&player, &target).err();
+        draft.is_fresh = false;
     }));
     let key = field("Routing key", "type a key", &draft.key, |draft| {
         &mut draft.key

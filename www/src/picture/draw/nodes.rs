@@ -92,7 +92,7 @@ fn NodeView(props: &NodeViewProps) -> Html {
             { title(label) }
             { rect("halo", area.grown(6.0), 18.0) }
             { parts.into_iter().collect::<Html>() }
-            { props.mark.as_ref().map(|mark| badge(mark, area)) }
+            { props.mark.as_ref().map(|mark| badge(mark, area)).unwrap_or_default() }
             if let Some(at) = props.handle {
                 <g class="handle" transform={area.at(at.x, at.y).translate()} data-handle={name}
                     data-target={format!("h{}", props.index)}>
@@ -302,7 +302,9 @@ fn queue(node: &Node, queue: &Queue, area: Rect, now_ms: u64) -> Vec<Html> {
         return parts;
     }
 
-    let room_for_unacked = slots.saturating_sub(queue.ready.len()).max(2);
+    let room_for_unacked = slots
+        .saturating_sub(queue.ready_count.min(99) as usize)
+        .max(2);
     let unacked = &queue.unacked[..queue.unacked.len().min(room_for_unacked)];
     let room = slots - unacked.len();
     let overflows = queue.ready_count > room as u64;

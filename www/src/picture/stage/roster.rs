@@ -37,6 +37,11 @@ pub struct Roster {
     labels: Vec<(Name, Name)>,
 }
 
+/// An id for the simulated client at this place among the clients, which only ever grow in number.
+fn lasting_id(index: usize) -> ConnectionId {
+    ConnectionId(u64::MAX - index as u64)
+}
+
 fn channel(
     number: u16,
     name: &str,
@@ -184,6 +189,10 @@ impl Roster {
     }
 
     fn add_connection(&mut self, id: Option<ConnectionId>, connection: Connection) {
+        if self.is_simulated {
+            self.by_id
+                .insert(lasting_id(self.connections.len()).0, self.connections.len());
+        }
         if let Some(id) = id {
             self.by_id.insert(id.0, self.connections.len());
         }
@@ -262,6 +271,21 @@ impl Roster {
                 &*self.connections[index].client.connection,
             )
         })
+    }
+
+    /// An id for this connection's client that outlasts the connection, and a restart of the broker.
+    pub fn lasting(&self, id: ConnectionId) -> Option<ConnectionId> {
+        self.by_id
+            .get(&id.0)
+            .filter(|_| self.is_simulated)
+            .map(|&index| lasting_id(index))
+    }
+
+    pub fn lasting_named(&self, name: &str) -> Option<ConnectionId> {
+        let mut connections = self.connections.iter();
+        connections
+            .position(|connection| *connection.client.connection == *name)
+            .map(lasting_id)
     }
 
     fn connection_named(&self, name: &str) -> Option<&Connection> {

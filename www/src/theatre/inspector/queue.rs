@@ -95,7 +95,7 @@ impl Inspector<'_> {
                 "messages",
                 rows(&queue.unacked, queue.unacked_count, false),
             ),
-            section("Settings", "facts", facts),
+            section("On the broker", "facts", facts),
         ]
     }
 }

@@ -96,7 +96,7 @@ impl Inspector<'_> {
                 "messages",
                 bindings.take(BINDINGS_LISTED).map(binding).collect(),
             ),
-            section("Settings", "facts", facts),
+            section("On the broker", "facts", facts),
         ]
     }
 
@@ -108,7 +108,7 @@ impl Inspector<'_> {
         else {
             return vec![paragraph("It does not exist at this moment.")];
         };
-        let mut facts = vec![fact("key", &edge.key)];
+        let mut facts = Vec::from_iter((!edge.key.is_empty()).then(|| fact("key", &edge.key)));
         facts.extend(
             edge.arguments
                 .iter()
@@ -126,7 +126,7 @@ impl Inspector<'_> {
             trial.unwrap_or_else(|| {
                 paragraph("Send a message, or type a key, to see what this binding makes of it.")
             }),
-            section("Settings", "facts", facts),
+            section("On the broker", "facts", facts),
         ]
     }
 }

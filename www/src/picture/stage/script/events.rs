@@ -20,10 +20,6 @@ impl Script<'_> {
             name: name.clone(),
         };
         let queue = |name: &engine::Name| after.roster.queue(&before.roster, &event.vhost, name);
-        let receiver =
-            |to: &engine::Receiver| after.roster.receiver(&before.roster, &event.vhost, to);
-        let sender =
-            |by: Option<engine::ChannelRef>| after.roster.sender(&before.roster, &event.vhost, by);
         let id = subject(&event.kind);
         let message = id.unwrap_or_default();
         if !is_routine(event) {
@@ -31,7 +27,10 @@ impl Script<'_> {
         }
         match &event.kind {
             EventKind::Published { message, by, .. } => {
-                let (from, to) = (sender(*by), exchange(&message.exchange.as_str().into()));
+                let (from, to) = (
+                    self.sender(&event.vhost, *by),
+                    exchange(&message.exchange.as_str().into()),
+                );
                 self.note_use(&from, &to, EdgeKind::Publish);
                 self.begin_trip(message, from, to);
             }
@@ -116,7 +115,7 @@ impl Script<'_> {
             EventKind::Delivered {
                 copy, to, auto_ack, ..
             } => {
-                let (from, client) = (queue(&copy.queue), receiver(to));
+                let (from, client) = (queue(&copy.queue), self.receiver(&event.vhost, to));
                 self.rest_after_earlier_cue(&from, message);
                 self.push(
                     Some(&from),
@@ -142,14 +141,20 @@ impl Script<'_> {
             }
             EventKind::Replied { to, .. } => {
                 let from = exchange(&"".into());
-                self.extend_trip(message, &from, Place::Node(receiver(to)), 0, "");
+                self.extend_trip(
+                    message,
+                    &from,
+                    Place::Node(self.receiver(&event.vhost, to)),
+                    0,
+                    "",
+                );
                 self.stop_at(message, &from, Vec::new());
             }
             EventKind::Acked { copy, by } => {
                 let (queue, sentence) = (queue(&copy.queue), self.sentence.take());
                 self.signal(
                     message,
-                    &receiver(by),
+                    &self.receiver(&event.vhost, by),
                     &queue,
                     Signal {
                         word: "ack",
@@ -160,7 +165,7 @@ impl Script<'_> {
                 self.push(Some(&queue), id, Op::Unseat(copy.place.0));
             }
             EventKind::Requeued { copy, by, cause } => {
-                let (from, queue) = (receiver(by), queue(&copy.queue));
+                let (from, queue) = (self.receiver(&event.vhost, by), queue(&copy.queue));
                 self.push(Some(&from), id, Op::Release(id));
                 let length = if *cause == RequeueCause::Rejected {
                     self.hop_ms * 4 / 5
@@ -179,7 +184,7 @@ impl Script<'_> {
             EventKind::Died { copy, death } => {
                 let (queue, sentence) = (queue(&copy.queue), self.sentence.take());
                 let holder = match death {
-                    Death::Rejected { by } => Some((receiver(by), "reject")),
+                    Death::Rejected { by } => Some((self.receiver(&event.vhost, by), "reject")),
                     Death::DeliveryLimit { .. } => self
                         .holder_of(message, &queue)
                         .map(|holder| (holder, "nack")),
@@ -219,7 +224,7 @@ impl Script<'_> {
                 }
             }
             EventKind::Confirmed { to, ack, .. } => {
-                let to = sender(Some(*to));
+                let to = self.sender(&event.vhost, Some(*to));
                 let signal = if *ack {
                     Signal {
                         word: "confirm",
@@ -236,6 +241,7 @@ impl Script<'_> {
                 plan.signal = Some(signal);
                 self.push(None, id, Op::Fly(Rc::new(plan)));
             }
+            EventKind::ConnectionOpened { connection, .. } => self.opened.push((*connection, None)),
             EventKind::QueuePurged {
                 queue: name,
                 messages,

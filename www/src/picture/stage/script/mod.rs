@@ -5,6 +5,7 @@ mod trips;
 
 use std::rc::Rc;
 
+use warren::engine::{ChannelRef, ConnectionId, Name, Receiver};
 use warren::scenario::narrate::Narrator;
 use warren::scenario::{Closes, Entry, Happening, HappeningKind, Parting, What};
 
@@ -24,6 +25,8 @@ pub(super) struct Script<'a> {
     /// Heavy traffic is only counted, and needs no words.
     is_silent: bool,
     at_ms: u64,
+    /// Each connection that opened among these entries, with its client's lasting id once known.
+    opened: Vec<(ConnectionId, Option<ConnectionId>)>,
     trips: Vec<Trip>,
     sentence: Option<Rc<Sentence>>,
     cues: Vec<Cue>,
@@ -39,6 +42,7 @@ impl<'a> Script<'a> {
             hop_ms,
             is_silent,
             at_ms: 0,
+            opened: Vec::new(),
             trips: Vec::new(),
             sentence: None,
             cues: Vec::new(),
@@ -119,6 +123,11 @@ impl<'a> Script<'a> {
     fn happening(&mut self, happening: &Happening, words: &dyn Fn() -> String) {
         let consumer = || self.after.roster.consumer_named(&happening.actor);
         match &happening.kind {
+            HappeningKind::Connected => {
+                if let Some((_, lasting)) = self.opened.last_mut() {
+                    *lasting = self.after.roster.lasting_named(&happening.client);
+                }
+            }
             HappeningKind::WorkFinished { .. } | HappeningKind::Sent { .. } if self.is_silent => {}
             HappeningKind::WorkFinished { .. } => {
                 if let Some(member) = consumer().filter(|member| member.client.is_auto_ack) {
@@ -173,6 +182,34 @@ impl<'a> Script<'a> {
             }
             _ => {}
         }
+    }
+
+    /// A connection can come and go between two snapshots, and a restarted broker counts from 1 again.
+    fn lasting(&self, channel: ChannelRef) -> ChannelRef {
+        let id = channel.connection;
+        let opened = self.opened.iter().rev().find(|(opened, _)| *opened == id);
+        let lasting =
+            opened.map_or_else(|| self.before.roster.lasting(id), |(_, lasting)| *lasting);
+        ChannelRef {
+            connection: lasting.unwrap_or(id),
+            ..channel
+        }
+    }
+
+    fn receiver(&self, vhost: &Name, receiver: &Receiver) -> NodeId {
+        let receiver = Receiver {
+            channel: self.lasting(receiver.channel),
+            ..receiver.clone()
+        };
+        self.after
+            .roster
+            .receiver(&self.before.roster, vhost, &receiver)
+    }
+
+    fn sender(&self, vhost: &Name, by: Option<ChannelRef>) -> NodeId {
+        self.after
+            .roster
+            .sender(&self.before.roster, vhost, by.map(|by| self.lasting(by)))
     }
 
     fn token(&self, message: u64) -> Token {
