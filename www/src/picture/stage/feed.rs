@@ -12,7 +12,6 @@ use super::script::Script;
 use super::snapshot::{MESSAGES_LISTED, Snapshot, tokens};
 use super::{Charts, Show, Stage};
 use crate::picture::ids::{NodeId, Tone};
-use crate::picture::scene::EdgeId;
 
 /// How far ahead the stage wants to be told: the flight of a dot from producer to queue.
 const LEAD_MS: u64 = 2100;
@@ -60,12 +59,10 @@ impl Stage {
             show.jump_to(show.horizon_ms);
         }
         // What a newcomer does must wait for the next look, which names it.
-        let is_known = !show.heard.iter().any(brings_newcomer);
-        if show.traffic.is_flow && (is_known || show.heard.len() > MOST_HEARD) {
-            let used = show.count_heard(&show.latest.clone());
-            if is_known {
-                show.habits.learn(used, now_ms);
-            }
+        if show.traffic.is_flow
+            && (show.heard.len() > MOST_HEARD || !show.heard.iter().any(brings_newcomer))
+        {
+            show.count_heard(&show.latest.clone());
         }
     }
 
@@ -173,8 +170,7 @@ impl Stage {
 
 impl Show {
     /// Counts what was heard as flow, of which only drops and notices are shown one by one.
-    /// Returns the edges that it used.
-    fn count_heard(&mut self, after: &Snapshot) -> Vec<EdgeId> {
+    fn count_heard(&mut self, after: &Snapshot) {
         if !after.roster.is_simulated {
             self.note_journeys();
         }
@@ -198,15 +194,14 @@ impl Show {
                 _ => {}
             }
         }
-        script.used
+        self.habits.learn(script.used, self.horizon_ms);
     }
 
     /// Makes cues of what was heard, and puts the snapshot after them.
     fn take(&mut self, mut snapshot: Snapshot, focus: Option<&NodeId>, is_down: bool, now_ms: u64) {
         let before = self.latest.clone();
         if self.traffic.is_flow {
-            let used = self.count_heard(&snapshot);
-            self.habits.learn(used, now_ms);
+            self.count_heard(&snapshot);
         }
         snapshot.draw(&self.habits, focus, is_down);
         let mut script = Script::new(&before, &snapshot, self.traffic.hop_ms(), false);

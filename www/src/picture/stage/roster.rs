@@ -281,6 +281,10 @@ impl Roster {
             .map(|&index| lasting_id(index))
     }
 
+    pub fn knows(&self, id: ConnectionId) -> bool {
+        self.by_id.contains_key(&id.0)
+    }
+
     pub fn lasting_named(&self, name: &str) -> Option<ConnectionId> {
         let mut connections = self.connections.iter();
         connections

@@ -31,7 +31,7 @@ impl Script<'_> {
                     self.sender(&event.vhost, *by),
                     exchange(&message.exchange.as_str().into()),
                 );
-                self.note_use(&from, &to, EdgeKind::Publish);
+                self.note_use(*by, &from, &to, EdgeKind::Publish);
                 self.begin_trip(message, from, to);
             }
             EventKind::DeadLettered {
@@ -127,7 +127,7 @@ impl Script<'_> {
                     },
                 );
                 if to.consumer.is_none() {
-                    self.note_use(&from, &client, EdgeKind::Consume);
+                    self.note_use(Some(to.channel), &from, &client, EdgeKind::Consume);
                 }
                 let mut plan = self.hop(
                     self.token(message),

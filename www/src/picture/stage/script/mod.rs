@@ -245,8 +245,18 @@ impl<'a> Script<'a> {
         )
     }
 
-    fn note_use(&mut self, from: &NodeId, to: &NodeId, kind: EdgeKind) {
-        self.used.push(EdgeId::new(from, to, kind));
+    fn note_use(
+        &mut self,
+        channel: Option<ChannelRef>,
+        from: &NodeId,
+        to: &NodeId,
+        kind: EdgeKind,
+    ) {
+        // A flood is counted in pieces, some before its clients have names. They get no stand-ins.
+        let is_named = |channel| self.after.roster.knows(self.lasting(channel).connection);
+        if !self.is_silent || channel.is_none_or(is_named) {
+            self.used.push(EdgeId::new(from, to, kind));
+        }
     }
 
     /// Keeps a message from leaving a queue in the very frame in which it came, or another left.
