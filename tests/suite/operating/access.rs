@@ -57,6 +57,9 @@ const TABLE: &str = r#"
 ---yy-yyy GET /api/bindings/v/e/secret-x/q/secret-q
 ---yy-yyy GET /api/bindings/v/e/secret-x/q/secret-q/k
 --yyy-y-y PUT /api/queues/v/own {}
+-yyyyyyyy GET /api/live/topology
+-yyyyyyyy GET /api/live/events?run=0&batch=0&vhost=v&queue=secret-q
+---yy-y-y GET /api/live/peek?vhost=v&queue=secret-q
 ---yy-y-y PUT /api/queues/v/secret-q {}
 ---yy-y-y PUT /api/exchanges/v/secret-x {}
 ---yy-y-y POST /api/bindings/v/e/secret-x/q/secret-q {}
@@ -190,7 +193,7 @@ fn each_route_with_each_kind_of_user() {
                 status >= 300 || !is_shut_out || !text.contains("secret"),
                 "{line} as {user}: {text}"
             );
-            if status < 300 && line.starts_with("DELETE") {
+            if status < 300 && line.to_lowercase().contains("delete") {
                 admin.ok(THINGS);
             }
         }

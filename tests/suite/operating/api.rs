@@ -297,6 +297,18 @@ fn an_import_is_all_or_nothing_unless_told_to_skip() {
 }
 
 #[test]
+fn an_importer_may_use_the_vhosts_that_the_file_makes() {
+    let served = Served::start(&[]);
+    served.ctl("add_vhost old");
+    served
+        .http
+        .ok(r#"POST /api/definitions {"vhosts":[{"name":"old"},{"name":"new"}]}"#);
+    let statuses =
+        ["old", "new"].map(|vhost| served.http.status(&format!("PUT /api/queues/{vhost}/q")));
+    assert_eq!(statuses, [401, 201]);
+}
+
+#[test]
 fn a_listing_of_many_slices_misses_nothing() {
     let served = Served::start(&[]);
     let queues: Vec<_> = (0..50).map(|n| json!({"name": format!("q{n}")})).collect();

@@ -2,6 +2,7 @@
 
 import ssl
 import sys
+import warnings
 
 import pika
 
@@ -135,4 +136,5 @@ def amqpstorm(http, amqp):
         assert error.error_code == 404
 
 
+warnings.filterwarnings("ignore", "BlockingConnection is deprecated")
 globals()[sys.argv[1]](*sys.argv[2:])

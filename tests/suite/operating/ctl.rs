@@ -71,6 +71,7 @@ fn the_everyday_verbs() {
 
     let file = served.folder.path().join("definitions.json");
     served.ctl(&format!("export_definitions {}", file.display()));
+    served.ctl(&format!("import_definitions {}", file.display()));
     served.ctl("delete_vhost shop");
     served.ctl("clear_password ada");
     assert_eq!(

@@ -63,7 +63,7 @@ impl Http {
         let mut response = config.build().new_agent().run(request).unwrap();
         (
             response.status().as_u16(),
-            response.body_mut().read_to_string().unwrap(),
+            String::from_utf8_lossy(&response.body_mut().read_to_vec().unwrap()).into(),
         )
     }
 

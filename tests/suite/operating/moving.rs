@@ -31,7 +31,9 @@ fn exported(http: &Http) -> Value {
 #[ignore = "needs RabbitMQ"]
 fn an_export_goes_to_rabbitmq_and_back_unchanged() {
     let (first, rabbit, last) = (Served::start(&[]), rabbitmq().1, Served::start(&[]));
-    first.ctl("add_vhost moving --description 搬家 --tags a,b");
+    first
+        .http
+        .ok(r#"PUT /api/vhosts/moving {"description":"搬家","tags":"a,b"}"#);
     first.ctl("add_user moving secret");
     first.ctl("set_user_tags moving management");
     first.ctl("set_permissions -p moving moving .* .* ^(?!amq)");

@@ -44,17 +44,17 @@ async fn find(
     source: Option<String>,
     destination: Option<(DestinationKind, String)>,
 ) -> Result<Vec<BindingSpec>, Error> {
+    let from_default = source.as_ref().is_none_or(String::is_empty);
     let queues = match &destination {
-        _ if source.as_ref().is_some_and(|name| !name.is_empty()) => Vec::new(),
-        None => ask.api.queues(&ask.login, ask.vhost()).await?,
-        Some((DestinationKind::Exchange, _)) => Vec::new(),
+        None if from_default => ask.api.queues(&ask.login, ask.vhost()).await?,
+        None | Some((DestinationKind::Exchange, _)) => Vec::new(),
         Some((DestinationKind::Queue, name)) => {
             let name = name.clone();
             let queue = ask.call(move |ask, engine| {
                 ask.must_see(engine, &name)?;
                 Ok(engine.queue_view(ask.part("vhost"), &name, 0))
             });
-            queue.await?.into_iter().collect()
+            queue.await?.into_iter().filter(|_| from_default).collect()
         }
     };
     let implicit = queues.into_iter().map(|queue| BindingSpec {

@@ -7,6 +7,7 @@ use foldhash::HashSet;
 use serde_json::json;
 
 use super::ask::read_large;
+use super::vhosts::makers_grant;
 use super::{Answer, Ask, Error, Login, done};
 use crate::analysis::definitions::{self, Finding, Target};
 use crate::engine::{BindingFilter, BindingSpec, Definitions, DestinationKind, Engine};
@@ -54,7 +55,13 @@ pub(super) async fn export(ask: Ask) -> Answer {
         vhost: vhost.clone(),
         ..BindingFilter::default()
     };
-    let all = declared(&ask, ask.api.bindings(&Login::OPERATOR, filter).await?).await?;
+    let mut all = declared(&ask, ask.api.bindings(&Login::OPERATOR, filter).await?).await?;
+    // Or else a queue would take the default type of the vhost that it is imported into.
+    for queue in &mut all.queues {
+        queue
+            .arguments
+            .set("x-queue-type", queue.queue_type().name());
+    }
     let text = aside(move || definitions::write(&all, vhost.as_deref())).await?;
     Ok(([(header::CONTENT_TYPE, "application/json")], text).into_response())
 }
@@ -84,7 +91,17 @@ async fn check_and_apply(ask: Ask, text: String) -> Result<Vec<Finding>, Error> 
             keep_passwords: false,
             salt,
         };
-        definitions::read(&text, &target).accept(ask.flag("skip-unsupported"))
+        let mut report = definitions::read(&text, &target).accept(ask.flag("skip-unsupported"))?;
+        let Definitions {
+            vhosts,
+            permissions,
+            ..
+        } = &mut report.definitions;
+        let old: HashSet<_> = existing.vhosts.iter().map(|it| &it.name).collect();
+        let new = vhosts.iter().filter(|it| !old.contains(&it.name));
+        // In front, so that what the file says of this user wins.
+        permissions.splice(..0, new.filter_map(|it| makers_grant(&ask.login, &it.name)));
+        Ok(report)
     };
     let report = aside(check).await?.map_err(|refused| explain(&refused))?;
     let mut steps = one_by_one(report.definitions);
@@ -94,6 +111,7 @@ async fn check_and_apply(ask: Ask, text: String) -> Result<Vec<Finding>, Error> 
         Ok(outcome.map_err(stopped)?.is_some())
     };
     api.in_slices((), apply).await?;
+    tracing::info!("imported definitions");
     for finding in &report.findings {
         tracing::warn!("not imported: {finding}");
     }

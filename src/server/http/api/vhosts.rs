@@ -74,7 +74,20 @@ pub(super) async fn show(ask: Ask) -> Answer {
     ask.show(vhost(&ask, &spec, &loads))
 }
 
-/// What the body leaves out stays as it is. Whoever makes a vhost may do anything in it.
+/// As in RabbitMQ, a user who makes a vhost may do anything in it.
+pub(super) fn makers_grant(login: &Login, vhost: &str) -> Option<PermissionSpec> {
+    let [configure, write, read] = [".*"; 3].map(String::from);
+    let (user, vhost) = (login.name().into(), vhost.into());
+    (!login.is_operator()).then_some(PermissionSpec {
+        user,
+        vhost,
+        configure,
+        write,
+        read,
+    })
+}
+
+/// What the body leaves out stays as it is.
 pub(super) async fn put(ask: Ask, Fields(mut fields): Fields) -> Answer {
     let old = find(&ask).await?.unwrap_or_default();
     let spec = VhostSpec {
@@ -93,16 +106,8 @@ pub(super) async fn put(ask: Ask, Fields(mut fields): Fields) -> Answer {
     };
     let put = ask.call(|ask, engine| {
         let is_new = engine.put_vhost(spec)?;
-        if is_new && !ask.login.is_operator() {
-            let [configure, write, read] = [".*"; 3].map(String::from);
-            let (user, vhost) = (ask.login.name().into(), ask.name().into());
-            engine.put_permission(PermissionSpec {
-                user,
-                vhost,
-                configure,
-                write,
-                read,
-            })?;
+        if is_new && let Some(grant) = makers_grant(&ask.login, ask.name()) {
+            engine.put_permission(grant)?;
         }
         Ok(is_new)
     });
