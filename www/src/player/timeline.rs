@@ -12,10 +12,21 @@ const MS_PER_CHECKPOINT: u64 = 10_000;
 /// What all checkpoints may hold together, in nodes and messages.
 const CHECKPOINT_CAPACITY: usize = 150_000;
 const MOST_CHECKPOINTS: usize = 120;
+const FEWEST_CHECKPOINTS: usize = 8;
+/// Past this, each further growth of the page's memory costs a tenth of the checkpoints.
+const MEMORY_CEILING: usize = 300_000_000;
 const RECENT_MS: u64 = 180_000;
 
 /// Says whether the caller's time is up. Work that is cut short goes on at the next call.
 pub type OutOfTime<'a> = &'a dyn Fn() -> bool;
+
+/// The size of the page's memory, which never shrinks. Only a browser can say.
+fn memory_bytes() -> usize {
+    #[cfg(target_arch = "wasm32")]
+    return std::arch::wasm32::memory_size(0).saturating_mul(1 << 16);
+    #[cfg(not(target_arch = "wasm32"))]
+    0
+}
 
 #[derive(Clone)]
 struct Run {
@@ -68,6 +79,8 @@ pub struct Timeline {
     /// In order of time. The first is the start, and stays.
     checkpoints: Vec<Checkpoint>,
     entries_since_checkpoint: usize,
+    most_checkpoints: usize,
+    memory_seen: usize,
     /// Why the simulation stopped for good, if it did.
     pub halt: Option<String>,
     /// Entries for whoever listens, collected while this is present.
@@ -94,6 +107,8 @@ impl Timeline {
             run,
             recorded: Vec::new(),
             entries_since_checkpoint: 0,
+            most_checkpoints: MOST_CHECKPOINTS,
+            memory_seen: memory_bytes().max(MEMORY_CEILING),
             halt: None,
             tap: None,
         }
@@ -163,6 +178,10 @@ impl Timeline {
             show: stage.show().clone(),
             weight,
         });
+        if memory_bytes() > self.memory_seen {
+            self.memory_seen = memory_bytes();
+            self.most_checkpoints = (self.checkpoints.len() * 9 / 10).max(FEWEST_CHECKPOINTS);
+        }
         while let Some(spare) = self.spare_checkpoint(now_ms) {
             self.checkpoints.remove(spare);
         }
@@ -183,7 +202,7 @@ impl Timeline {
             .map(|checkpoint| checkpoint.weight)
             .sum();
         (gap_per_mille(spare) < 500
-            || self.checkpoints.len() > MOST_CHECKPOINTS
+            || self.checkpoints.len() > self.most_checkpoints
             || weight > CHECKPOINT_CAPACITY)
             .then_some(spare)
     }
