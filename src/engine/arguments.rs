@@ -285,7 +285,6 @@ impl QueueSpec {
             let classic = Value::from(QueueType::Classic.name());
             let default = (name == "x-queue-type").then_some(&classic);
             let [new, old] = [self, existing].map(|spec| spec.arguments.get(name).or(default));
-            let new = new.filter(|&value| default.is_none() || *value != Value::Void);
             check_same(resource, name, new, old)?;
         }
         Ok(())

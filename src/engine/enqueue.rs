@@ -96,6 +96,7 @@ impl Engine {
             None
         };
         if let Some(consumer) = consumer.filter(|&consumer| self.consumer(consumer).auto_ack) {
+            self.queues[id].pass_turn();
             self.deliver_passing(id, consumer, seq, arrival);
             return true;
         }
@@ -121,6 +122,7 @@ impl Engine {
         if !queue.consumers.is_empty() {
             self.last_backlogged = Some(id);
         }
+        queue.trim_first |= was_empty && ttl == Some(0) && !queue.is_quorum();
         // Behind other messages of its own priority, it changes nothing unless there is a limit.
         if was_empty || queue.lanes.len() > 1 || queue.limit().is_some() {
             if queue.is_quorum() && queue.settings.overflow != Overflow::DropHead {

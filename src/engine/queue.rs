@@ -104,7 +104,8 @@ pub(super) struct Queue {
     pub scheduled: bool,
     /// It has something to do, and waits for the disk or for its next turn.
     pub stalled: bool,
-    /// RabbitMQ applies a length limit to requeued messages before it offers them again.
+    /// RabbitMQ applies a length limit to requeued messages before it offers them again, and to
+    /// a new message before its TTL.
     pub trim_first: bool,
     /// Deleted, and staying only to dead-letter what is in `dying`.
     pub deleted: bool,
@@ -297,13 +298,18 @@ impl Queue {
             }
         } else {
             store.take(head.slot.list);
-            self.quorum_turn = if self.quorum_turn == QUORUM_URGENT_SHARE {
-                0
-            } else {
-                self.quorum_turn + 1
-            };
+            self.pass_turn();
         }
         self.ready -= Amount::one(head.size);
+    }
+
+    /// A fresh message has gone out.
+    #[inline]
+    pub fn pass_turn(&mut self) {
+        self.quorum_turn = match self.quorum_turn {
+            QUORUM_URGENT_SHARE => 0,
+            turn => turn + 1,
+        };
     }
 
     /// A classic queue puts it back where it was; a quorum queue, behind those returned before.

@@ -24,6 +24,9 @@ pub struct Channel {
     /// The tags of the consumers that brought what it holds, and an empty one for gets.
     pub holders: BTreeSet<Vec<u8>>,
     pub requests_in_transaction: usize,
+    /// The queues that it may hold messages of.
+    pub sources: BTreeSet<&'static str>,
+    pub has_prefetch: bool,
     pub has_consumed_quorum: bool,
     pub in_transaction: bool,
     /// A queue has gone since the transaction began.
@@ -289,6 +292,7 @@ impl Client {
                 channel.may_have_lost_a_queue = false;
                 channel.requests_in_transaction = 0;
             }
+            Method::BasicQosOk {} => channel.has_prefetch = true,
             Method::TxSelectOk {} => channel.in_transaction = true,
             _ => {}
         }

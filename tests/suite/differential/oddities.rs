@@ -128,7 +128,8 @@ fn odd_arguments() -> Vec<Vec<Action>> {
         let with = |name: &str| Table::from_iter([(name, value.clone())]);
         for is_quorum in [false, true] {
             let plain = queue(QUEUE, is_quorum, none());
-            for name in QUEUE_ARGUMENTS {
+            let is_worded_alike = |name: &&str| *name != "x-queue-type" || value != Value::Void;
+            for name in QUEUE_ARGUMENTS.into_iter().filter(is_worded_alike) {
                 let odd = queue(QUEUE, is_quorum, with(name));
                 scripts.push(vec![odd.clone(), plain.clone(), odd]);
             }

@@ -78,6 +78,12 @@ impl Step {
     }
 }
 
+/// Where a queue's dead letters go.
+pub fn partner(queue: &str) -> &'static str {
+    let index = QUEUES.iter().position(|it| *it == queue).unwrap();
+    QUEUES[(index + BOUND) % QUEUES.len()]
+}
+
 pub fn generate(seed: u64) -> Vec<Step> {
     let mut rng = Rng::with_seed(seed);
     let mut script = Script {
@@ -307,10 +313,7 @@ impl Script {
         }
         if self.percent(if is_bound { 70 } else { 40 }) {
             arguments.set("x-dead-letter-exchange", "");
-            arguments.set(
-                "x-dead-letter-routing-key",
-                QUEUES[(index + BOUND) % QUEUES.len()],
-            );
+            arguments.set("x-dead-letter-routing-key", partner(QUEUES[index]));
         }
         if self.percent(15) {
             arguments.set("x-single-active-consumer", true);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use warren::wire::{Method, Table};
 
 use super::client::{Client, WORKING, describe, describe_content, take_tags};
-use super::script::{Action, CLIENTS, EXCHANGES, QUEUES, Step, Verdict};
+use super::script::{Action, CLIENTS, EXCHANGES, QUEUES, Step, Verdict, partner};
 
 /// By topic: what clients have received since the last step, and the counts of each queue.
 pub type Seen = BTreeMap<String, Vec<String>>;
@@ -28,6 +28,21 @@ impl Side {
         let holds_any = !(channel.held.is_empty() && channel.settled_in_transaction.is_empty());
         if !holds_any {
             channel.holders.clear();
+        }
+        if !holds_any && channel.consumers.is_empty() {
+            channel.sources.clear();
+        }
+        if let Action::Get { queue, .. }
+        | Action::Consume {
+            method: Method::BasicConsume { queue, .. },
+            ..
+        } = step.action
+        {
+            // When the channel closes, one queue's dead letters would race the other's requeues.
+            if channel.sources.contains(partner(queue)) {
+                return None;
+            }
+            channel.sources.insert(queue);
         }
         // What is settled at once for several consumers reaches their queues in no guaranteed order.
         let has_one_holder = channel.holders.len() <= 1;
@@ -71,6 +86,10 @@ impl Side {
                 if (channel.consumers.values()).any(|other| *other != queue)
                     || (*is_quorum && is_busy)
                 {
+                    return None;
+                }
+                // There RabbitMQ's auto-ack is an ack from the channel, which races with the queue.
+                if *is_quorum && no_ack && channel.has_prefetch {
                     return None;
                 }
                 channel.has_consumed_quorum |= is_quorum;
