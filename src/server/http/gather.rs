@@ -5,6 +5,9 @@ use crate::engine::{
     BindingFilter, BindingSpec, ConnectionId, ConnectionView, Engine, ExchangeView, Name, QueueView,
 };
 
+/// Each a vhost and a name in it.
+type Places = Vec<(Name, Name)>;
+
 impl Api {
     /// What `view` makes of each key. Whatever has gone since the keys were taken is left out.
     async fn gather<K: Send + 'static, T: Send + 'static>(
@@ -25,7 +28,7 @@ impl Api {
         &self,
         login: &Login,
         vhost: Option<&str>,
-        names: fn(&Engine, Option<&str>) -> Vec<(Name, Name)>,
+        names: fn(&Engine, Option<&str>) -> Places,
         view: fn(&Engine, &str, &str) -> Option<T>,
     ) -> Result<Vec<T>, Error> {
         let (login, vhost) = (login.clone(), vhost.map(String::from));
