@@ -20,7 +20,7 @@ use feed::{Feed, Position};
 use topology::Declared;
 
 /// The pause after a look at the broker is at least this many times the processor time that it took.
-const PAUSE_PER_COST: u32 = 40;
+const PAUSE_PER_COST: u32 = 100;
 const PEEKED_MESSAGES: usize = 20;
 const PEEKED_BODY_BYTES: usize = 16 << 10;
 /// How often, and how far apart, a peek looks again for messages that are coming from disk.
