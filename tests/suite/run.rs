@@ -151,6 +151,7 @@ fn on_a_real_broker_it_touches_nothing_and_leaves_nothing() {
 
     for text in [
         "publish amq.topic k",
+        "publish \"\" amq.rabbitmq.reply-to.someone",
         "user ann password=x",
         "policy p .* max-length=0",
         "queue q x-dead-letter-exchange=amq.fanout",
@@ -167,13 +168,24 @@ fn on_a_real_broker_it_touches_nothing_and_leaves_nothing() {
 fn the_suite_passes_against_the_server() {
     let folder = TempDir::new().unwrap();
     let (server, url) = serve(folder.path());
-    let options = ["run", "--quiet", "--against", &url].map(Into::into);
+    let management = format!("http://{}", server.http_address().unwrap());
+    let options = [
+        "run",
+        "--quiet",
+        "--against",
+        &url,
+        "--scratch-broker",
+        "--management",
+        &management,
+    ]
+    .map(Into::into);
     let finished = warren(options.into_iter().chain(suite_files()));
     assert_eq!(finished.code, 0, "{}{}", finished.stdout, finished.stderr);
     assert!(
-        finished.stdout.matches("skipped: ").count() < suite_files().len() / 4,
+        finished.stdout.matches("skipped: ").count() < suite_files().len() / 6,
         "{}",
         finished.stdout
     );
-    assert_eq!(view(&server).queues, []);
+    let after = view(&server);
+    assert_eq!((after.queues, after.vhosts), (vec![], vec!["/".into()]));
 }

@@ -37,7 +37,9 @@ impl Plan {
         let prefix = format!("warren-{:012x}", RandomState::new().hash_one(0) >> 16);
         let too_long = |word: &str| word.len() + prefix.len() >= limits::NAME_BYTES;
         let reaches_out = |text: &String| {
-            text.replace("amq.rabbitmq.reply-to", "").contains("amq.")
+            // The pseudo-queue is each channel's own, but a name that extends it is somebody's address.
+            text.contains("amq.rabbitmq.reply-to.")
+                || text.replace("amq.rabbitmq.reply-to", "").contains("amq.")
                 || (too_long(text) && (text.contains('"') || text.split(' ').any(too_long)))
         };
         let own_vhosts = statements.iter().any(administers) || texts.iter().any(reaches_out);
