@@ -90,7 +90,7 @@ impl Engine {
         }
 
         // A consumer that is waiting gets it before any TTL or length limit can apply.
-        let consumer = if was_empty {
+        let consumer = if was_empty && !self.stopping {
             self.next_consumer(id)
         } else {
             None

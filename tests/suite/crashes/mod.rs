@@ -35,6 +35,13 @@ fn no_promise_is_broken() {
     assert!(broken.is_empty(), "these seeds break a promise: {broken:?}");
 }
 
+/// In this run, closing one connection at a stop dead-letters a message for which a consumer on
+/// the next is waiting.
+#[test]
+fn nothing_is_delivered_during_a_stop() {
+    World::run(37_048, None, &mut Tally::default());
+}
+
 fn assert_noticed(skips: fn(&Step) -> bool) {
     let first = (0..300).find(|&seed| breaks_a_promise(seed, Some(skips), &mut Tally::default()));
     println!(
