@@ -250,16 +250,15 @@ impl Engine {
         self.await_definitions(durable);
     }
 
-    /// The oldest consumer. A quorum queue prefers a higher priority, and lets it take over once
+    /// The oldest consumer of the highest priority. Only a quorum queue lets it take over, once
     /// the active one has nothing unacked.
     pub(super) fn choose_active_consumer(&mut self, id: QueueId) {
         let queue = &self.queues[id];
-        let mut candidates = queue.consumers.iter().map(|&(_, at)| at);
-        let best = if queue.is_quorum() {
-            candidates.min_by_key(|&at| std::cmp::Reverse(self.consumer(at).priority))
-        } else {
-            candidates.next()
-        };
+        if queue.sole_consumer.is_some() && !queue.is_quorum() {
+            return;
+        }
+        let candidates = queue.consumers.iter().map(|&(_, at)| at);
+        let best = candidates.min_by_key(|&at| std::cmp::Reverse(self.consumer(at).priority));
         let Some(best) = best.filter(|&best| queue.sole_consumer != Some(best) && !queue.deleted)
         else {
             return;
