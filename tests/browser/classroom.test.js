@@ -13,6 +13,11 @@ const heading = (page, name) => page.getByRole("heading", { name, exact: true })
 const queueHolds = (page, queue, count) =>
   page.getByRole("button", { name: `queue ${queue}, ${count} ready` }).waitFor();
 
+async function pick(page, name) {
+  await press(page, name);
+  await page.getByRole("button", { name, exact: true, pressed: true }).waitFor();
+}
+
 async function answer(page, label, text) {
   await page.getByLabel(label).fill(text);
   await page.keyboard.press("Enter");
@@ -32,13 +37,15 @@ test("a first visit follows the tour, and its progress can be carried elsewhere"
     await follow(page, "Start the tour");
 
     await page.locator('[data-node="queue:oranges"]').click();
-    await press(page, "rabbits");
+    await page.getByRole("button", { name: "oranges", pressed: true }).waitFor();
+    await pick(page, "rabbits");
     await press(page, "Send it and see");
     await verdict(page, "Right.");
     await queueHolds(page, "rabbits", 1);
     await follow(page, "Next");
 
-    for (const name of ["star", "hash", "all", "Send it and see"]) await press(page, name);
+    for (const name of ["star", "hash", "all"]) await pick(page, name);
+    await press(page, "Send it and see");
     await verdict(page, "needs exactly one word");
     await page.getByRole("button", { name: "Play", exact: true }).waitFor();
     await queueHolds(page, "hash", 0);
@@ -71,7 +78,11 @@ test("a first visit follows the tour, and its progress can be carried elsewhere"
     await verdict(page, "Right.");
     await follow(page, "Next");
 
-    for (const move of ['publish "" jobs "invoice"', "wait 1s", "disconnect worker", "Run the attack"]) await press(page, move);
+    for (const move of ['publish "" jobs "invoice"', "wait 1s", "disconnect worker"]) {
+      await press(page, move);
+      await page.locator(".class-listing", { hasText: move }).waitFor();
+    }
+    await press(page, "Run the attack");
     await verdict(page, "You broke it");
     await follow(page, "See the whole course");
     await page.reload();
@@ -120,6 +131,7 @@ test("the 90-minute class is one click away, and drills go on", () =>
   site.visit("#/classroom/teach", async (page) => {
     await press(page, "Use the 90-minute class");
     await press(page, "Remove Count the words");
+    await page.getByRole("button", { name: "Remove Count the words" }).waitFor({ state: "detached" });
     await follow(page, "Try it");
     await answer(page, "Your name", "Ann");
     await heading(page, "Ann");
@@ -137,8 +149,9 @@ test("a teacher makes an assignment, two students hand in, and the teacher grade
   site.visit("#/classroom/teach", async (teacher) => {
     await teacher.getByLabel("Title").fill("第一周 <b>");
     await teacher.getByText("Words and wildcards").click();
-    await teacher.getByRole("checkbox", { name: "Count the words" }).check();
+    await teacher.getByRole("checkbox", { name: "Count the words" }).click();
     await press(teacher, "+ pattern");
+    await teacher.getByRole("button", { name: "Remove Late trains" }).waitFor();
     const source = teacher.getByLabel("The assignment as text");
     const text = (await source.inputValue()).replaceAll("late", "晚点");
     await source.fill(text.replace("kind:", "knd:"));
@@ -150,6 +163,7 @@ test("a teacher makes an assignment, two students hand in, and the teacher grade
     await press(teacher, "← Back to the assignment");
     await teacher.getByRole("spinbutton", { name: "How many" }).fill("1");
     await press(teacher, "Add level 2");
+    await teacher.getByRole("button", { name: "Remove drills" }).waitFor();
     const link = await teacher.getByLabel("The link for your students").inputValue();
     await assertAccessible(teacher);
     await screenshot(teacher, "classroom-desk");
@@ -157,6 +171,7 @@ test("a teacher makes an assignment, two students hand in, and the teacher grade
     await follow(teacher, "Worksheet");
     await teacher.getByLabel("list your students").fill("王芳\n=cmd");
     await teacher.keyboard.press("Tab");
+    await teacher.getByRole("region", { name: "Answer key =cmd" }).waitFor();
     const key = await teacher.getByRole("region", { name: "Answer key 王芳" }).locator("pre").allTextContents();
     assert.deepEqual(key.slice(0, 2), ["three", "#.晚点"]);
     const drillOf = (name) => teacher.getByRole("region", { name: `Worksheet ${name}` }).locator("li").last().textContent();
@@ -173,6 +188,7 @@ test("a teacher makes an assignment, two students hand in, and the teacher grade
         await press(page, "Send it and see");
         await follow(page, "Next");
         for (const pattern of patterns) await answer(page, "Your pattern", pattern);
+        await verdict(page, patterns.length > 1 ? "Right." : "Not yet.");
         await page.getByRole("link", { name: /^(Next|Skip)$/ }).click();
         await heading(page, "Hit the target");
         await solveDrill(page);
@@ -185,6 +201,7 @@ test("a teacher makes an assignment, two students hand in, and the teacher grade
     await teacher.goBack();
     await follow(teacher, "Grade hand-ins");
     await teacher.getByLabel("Choose hand-ins").setInputFiles([files[0], { ...files[0], name: "again.json" }]);
+    await heading(teacher, "By student (1)");
     const dataTransfer = await teacher.evaluateHandle((text) => {
       const dropped = new DataTransfer();
       dropped.items.add(new File([text], "dropped.json"));

@@ -96,8 +96,9 @@ fn toggle(label: Html, is_on: bool, onclick: Callback<MouseEvent>) -> Html {
     html! { <button type="button" aria-pressed={if is_on { "true" } else { "false" }} {onclick}>{ label }</button> }
 }
 
-fn submit(label: &'static str, answer: &str) -> Html {
-    html! { <button type="submit" class="primary" disabled={answer.trim().is_empty()}>{ label }</button> }
+/// Never disabled: on a busy machine, Enter can come before the render that would enable it.
+fn submit(label: &'static str) -> Html {
+    html! { <button type="submit" class="primary">{ label }</button> }
 }
 
 fn prediction(exercise: &Exercise, answer: &str, send: &Send) -> Html {
@@ -117,7 +118,7 @@ fn prediction(exercise: &Exercise, answer: &str, send: &Send) -> Html {
                 { for exercise.routes().unwrap_or_default().queues.into_iter().map(queue) }
                 { toggle("No queue".into(), answer == NONE, send.reform(|_| Message::Edit(NONE.into()))) }
             </div>
-            <div class="row">{ submit("Send it and see", answer) }</div>
+            <div class="row">{ submit("Send it and see") }</div>
         </>
     }
 }
@@ -128,7 +129,7 @@ fn line(label: &'static str, answer: &str, send: &Send) -> Html {
         <div class="class-line">
             <input class="mono" aria-label={label} placeholder={label} value={answer.to_owned()} {oninput}
                 autocomplete="off" autocapitalize="off" autocorrect="off" spellcheck="false" />
-            { submit("Check", answer) }
+            { submit("Check") }
         </div>
     }
 }
@@ -179,7 +180,7 @@ fn build(exercise: &Exercise, tests: &[String], answer: &str, send: &Send) -> Ht
             </div>
             { for tests.iter().map(|test| listing("Then this test runs", test)) }
             <div class="row">
-                { submit("Run the test", answer) }
+                { submit("Run the test") }
                 { button("quiet", "Start again", send.reform(move |_| Message::Edit(start.clone()))) }
             </div>
         </>
@@ -202,7 +203,7 @@ fn sabotage(moves: &[String], answer: &str, send: &Send) -> Html {
             <div class="row" role="group" aria-label="Moves">{ for moves.iter().map(played) }</div>
             { listing("Your attack", answer) }
             <div class="row">
-                { submit("Run the attack", answer) }
+                { submit("Run the attack") }
                 if !answer.is_empty() {
                     { button("quiet", "Take one back", send.reform(move |_| Message::Edit(shorter.clone()))) }
                 }
