@@ -98,12 +98,18 @@ impl Store {
     }
 
     /// Asks for the payloads of taken entries; the first is read for certain.
-    pub fn load_taken(&mut self, id: ListId, seqs: impl Iterator<Item = u64>) {
+    pub fn load_taken(&mut self, id: ListId, mut seqs: impl Iterator<Item = u64>) {
         let wanted = &mut open_mut(&mut self.lists, id).wanted;
-        if wanted.taken.is_empty() && !wanted.reading {
-            wanted.taken.extend(seqs.take(self.limits.max_page_entries));
-            self.queue_read(id);
+        if wanted.reading {
+            return;
         }
+        if wanted.taken.is_empty() {
+            wanted.taken.extend(seqs.take(self.limits.max_page_entries));
+        } else if let Some(first) = seqs.next().filter(|&first| first != wanted.taken[0]) {
+            // What was asked for before may be gone, and then no read would wake the owner.
+            wanted.taken.insert(0, first);
+        }
+        self.queue_read(id);
     }
 
     fn queue_read(&mut self, id: ListId) {

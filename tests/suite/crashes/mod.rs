@@ -42,6 +42,12 @@ fn nothing_is_delivered_during_a_stop() {
     World::run(37_048, None, &mut Tally::default());
 }
 
+/// In this run, a requeued message's body is asked for behind a request that has gone stale.
+#[test]
+fn a_stale_request_for_a_body_stalls_no_queue() {
+    World::run(75_869, None, &mut Tally::default());
+}
+
 fn assert_noticed(skips: fn(&Step) -> bool) {
     let first = (0..300).find(|&seed| breaks_a_promise(seed, Some(skips), &mut Tally::default()));
     println!(
