@@ -193,17 +193,6 @@ impl Engine {
     pub(super) fn check_ack_timeout(&mut self, id: ChannelId) {
         let channel = &mut self.channels[id];
         channel.ack_timer = None;
-        if channel
-            .transaction
-            .as_ref()
-            .is_none_or(|transaction| transaction.answers.is_empty())
-        {
-            let oldest = channel
-                .unacked
-                .oldest()
-                .map_or(u64::MAX, |(delivery, _)| delivery.tag());
-            channel.unacked.forget_times_before(oldest);
-        }
         let Some((oldest, delivered_at)) = channel.unacked.oldest() else {
             return;
         };

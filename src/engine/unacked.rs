@@ -80,7 +80,16 @@ impl Unacked {
         self.deliveries.push_back(delivery);
         match self.times.back_mut() {
             Some(last) if last.1 / TIME_GRAIN == now / TIME_GRAIN => *last = (delivery.tag(), now),
-            _ => self.times.push_back((delivery.tag(), now)),
+            _ => {
+                // What a rollback restores may then count as delivered later than it was.
+                let oldest = self.deliveries[0].tag();
+                self.times.drain(
+                    ..self
+                        .times
+                        .partition_point(|(last_tag, _)| *last_tag < oldest),
+                );
+                self.times.push_back((delivery.tag(), now));
+            }
         }
     }
 
@@ -92,11 +101,6 @@ impl Unacked {
             .iter()
             .find(|(last_tag, _)| *last_tag >= oldest.tag())?;
         Some((oldest, *at))
-    }
-
-    pub fn forget_times_before(&mut self, tag: u64) {
-        self.times
-            .drain(..self.times.partition_point(|(last_tag, _)| *last_tag < tag));
     }
 
     #[inline]
@@ -166,5 +170,24 @@ impl Unacked {
             self.deliveries.extend(deliveries);
             self.deliveries.make_contiguous().sort();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_are_kept_only_for_what_is_unacked() {
+        let mut unacked = Unacked::default();
+        for tag in 1..=1000 {
+            unacked.push(Delivery::new(tag, tag, 0, 0), tag * 1000);
+            unacked.remove(tag - 1);
+        }
+        assert_eq!(unacked.times.len(), 2);
+        assert_eq!(
+            unacked.oldest().map(|(delivery, at)| (delivery.tag(), at)),
+            Some((1000, 1_000_000))
+        );
     }
 }
