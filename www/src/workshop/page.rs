@@ -283,7 +283,8 @@ fn shortcut(desk: &Desk, event: &KeyboardEvent) {
         (true, "z" | "y", _) => desk.travel(History::redo),
         (true, "s", _) => files::save(desk),
         (false, "delete" | "backspace", Some(part))
-            if is_in("body, svg, svg *") && desk.fresh_draft().declaration(&part).is_some() =>
+            if is_in("body, svg, svg *, .inspector")
+                && desk.fresh_draft().declaration(&part).is_some() =>
         {
             desk.edit(&|draft| Ok(draft.remove(&part)));
         }
