@@ -1,9 +1,9 @@
 //! The data folder on a real disk.
 
 use std::collections::BTreeMap;
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions, TryLockError};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -61,6 +61,12 @@ impl Folder {
                 .with_context(context)?;
         }
         let directory = File::open(path).with_context(context)?;
+        if fs::read_dir(path).with_context(context)?.next().is_none() {
+            // A mounted volume may belong to somebody else. Its files are private in any case.
+            directory
+                .set_permissions(Permissions::from_mode(0o700))
+                .ok();
+        }
         match directory.try_lock() {
             Err(TryLockError::WouldBlock) => bail!(
                 "another Warren is already using the data folder {}",

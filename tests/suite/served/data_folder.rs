@@ -134,3 +134,14 @@ fn a_check_of_the_wrong_folder_says_so_and_makes_nothing() {
             .contains("holds no data")
     );
 }
+
+#[test]
+fn an_empty_folder_that_was_made_beforehand_becomes_private() {
+    let home = tempdir().unwrap();
+    let folder = home.path().join("data");
+    fs::create_dir(&folder).unwrap();
+    fs::set_permissions(&folder, fs::Permissions::from_mode(0o755)).unwrap();
+    let _broker = Process::start(home.path(), &[]);
+    let mode = fs::metadata(&folder).unwrap().permissions().mode();
+    assert_eq!(mode & 0o777, 0o700);
+}
