@@ -57,7 +57,8 @@ export async function startSite() {
     /**
      * Runs `use` on the page as a new visitor. It fails if the page throws, logs an error or fetches from elsewhere.
      * @param {string} address relative to the site (such as "#/classroom"), or absolute
-     * @param {(page: import("playwright-core").Page) => Promise<void>} use
+     * @param {(page: import("playwright-core").Page, expectOutage: () => void) => Promise<void>} use
+     *   calls `expectOutage` before it kills the server, after which failed requests are no fault
      * @param {import("playwright-core").BrowserContextOptions} options
      */
     async visit(address, use, options = {}) {
@@ -65,11 +66,13 @@ export async function startSite() {
       context.setDefaultTimeout(Number(process.env.WARREN_PATIENCE_MS ?? 60_000));
       const target = new URL(address, url);
       const faults = [];
+      let isServerDown = false;
       const page = await context.newPage();
       page.on("pageerror", (error) => faults.push(error.message));
       page.on("console", (line) => {
-        // Chromium logs every 4xx answer, and a refused login or a stopped broker is not the page's fault.
-        if (line.type() === "error" && !/status of (4\d\d|503)|net::ERR_(CONNECTION|EMPTY)/.test(line.text())) faults.push(line.text());
+        // Chromium logs every 4xx answer, and a refused login is not the page's fault.
+        const isExpected = /status of 4\d\d/.test(line.text()) || (isServerDown && /status of 503|net::ERR_/.test(line.text()));
+        if (line.type() === "error" && !isExpected) faults.push(line.text());
       });
       page.on("request", (request) => {
         if (![target.origin, "null"].includes(new URL(request.url()).origin)) faults.push(`fetched ${request.url()}`);
@@ -77,7 +80,9 @@ export async function startSite() {
       try {
         await page.goto(target.href);
         await page.locator("main").waitFor();
-        await use(page);
+        await use(page, () => {
+          isServerDown = true;
+        });
       } finally {
         await context.close();
         assert.deepEqual(faults, []);

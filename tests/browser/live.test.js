@@ -49,7 +49,7 @@ async function withBroker(use, options) {
     },
   };
   try {
-    await site.visit(`${url}/#/live`, (page) => use(page, broker), options);
+    await site.visit(`${url}/#/live`, (page, expectOutage) => use(page, broker, expectOutage), options);
   } finally {
     await running.kill();
     await rm(folder, { recursive: true });
@@ -188,7 +188,7 @@ test("declare, bind, publish, peek, and only after a confirmation purge and dele
 
 test("a flood is sampled with exact counts and reasons, and a restart is recovered from", () =>
   withBroker(
-    async (page, broker) => {
+    async (page, broker, expectOutage) => {
       await watch(page);
       await Promise.all([broker.php("flood"), shows(page, "come from a sample")]);
       await counts(page, "ready", "5,000");
@@ -201,6 +201,7 @@ test("a flood is sampled with exact counts and reasons, and a restart is recover
       assert(await page.evaluate(() => document.querySelector("main").scrollWidth <= 390));
 
       await broker.api("DELETE", "queues/%2F/orders/contents");
+      expectOutage();
       await broker.kill();
       await shows(page, "The broker is not answering.");
       await broker.start();
