@@ -8,14 +8,16 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use foldhash::HashMap;
-use mio::net::TcpListener;
+
 use mio::{Events, Interest, Poll, Token, Waker};
 use rustls::ServerConfig;
 
 use super::clock::Clock;
 use super::disk_threads::DiskThreads;
-use super::folder::{Folder, is_out_of_descriptors};
+use super::folder::Folder;
 use super::idle::Idler;
+use super::listeners::{LISTENER, Listeners};
+use super::logbook::Logbook;
 use super::resources::Resources;
 use super::socket::Socket;
 use super::{Handle, Input, Job, Options};
@@ -24,7 +26,6 @@ use crate::engine::{ConnectionId, Flood, Millis, Now};
 use crate::store::StoreError;
 
 const WAKER: Token = Token(usize::MAX);
-const LISTENER: Token = Token(usize::MAX - 1);
 
 const READ_BYTES: usize = 256 << 10;
 const MIN_READ_BYTES: usize = 32 << 10;
@@ -32,11 +33,6 @@ const MIN_READ_BYTES: usize = 32 << 10;
 const PACE: Millis = 2;
 /// How much may be read, or written, before the loop looks around again.
 const BYTES_PER_TURN: usize = 2 << 20;
-const ACCEPTS_PER_TURN: usize = 64;
-const ACCEPT_RETRY: Millis = 100;
-const LISTEN_BACKLOG: i32 = 4096;
-/// What may go wrong thousands of times a second is logged at most this often.
-const LOG_INTERVAL: Millis = 10_000;
 /// How long clients have to answer the `connection.close` of a shutdown.
 const GOODBYE: Millis = 1000;
 
@@ -45,10 +41,7 @@ pub(super) struct EventLoop {
     clock: Clock,
     now: Now,
     poll: Poll,
-    /// The plain one, and then the one for TLS.
-    listeners: Vec<(TcpListener, Option<Arc<ServerConfig>>)>,
-    /// When to accept next, if clients may be waiting.
-    accept_at: Option<Millis>,
+    listeners: Listeners,
     sockets: HashMap<ConnectionId, Socket>,
     to_read: VecDeque<ConnectionId>,
     /// Publishers that are left unread until their flood ebbs, or the time is up.
@@ -59,27 +52,12 @@ pub(super) struct EventLoop {
     disk: DiskThreads,
     disk_requests: usize,
     resources: Resources,
-    alarm_logged: bool,
-    drops_quiet_until: Option<Millis>,
-    accept_quiet_until: Millis,
+    logbook: Logbook,
     handle: Handle,
     inputs: mpsc::Receiver<Input>,
     jobs: Vec<Job>,
     goodbye_until: Option<Millis>,
     options: Options,
-}
-
-fn listen(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
-    let listener = TcpListener::bind(address).map_err(|error| match error.kind() {
-        ErrorKind::AddrInUse => anyhow!(
-            "port {} on {} is already in use, perhaps by RabbitMQ or another Warren: stop that, or choose another with {flag}",
-            address.port(),
-            address.ip()
-        ),
-        _ => anyhow!("cannot listen on {address}: {error}"),
-    })?;
-    rustix::net::listen(&listener, LISTEN_BACKLOG)?;
-    Ok(listener)
 }
 
 fn explain(error: &StoreError, options: &Options) -> anyhow::Error {
@@ -94,10 +72,8 @@ fn explain(error: &StoreError, options: &Options) -> anyhow::Error {
 
 impl EventLoop {
     pub fn open(options: Options, tls: Option<Arc<ServerConfig>>) -> anyhow::Result<Self> {
-        let mut listeners = vec![(listen(options.address, "--port")?, None)];
-        if let Some(secure) = &options.tls {
-            listeners.push((listen(secure.amqp_address, "--tls-port")?, tls));
-        }
+        let poll = Poll::new()?;
+        let listeners = Listeners::bind(&options, tls, poll.registry())?;
         let mut folder = Folder::open(&options.data_dir)?;
         let seed = getrandom::u64().map_err(|error| anyhow!("no random numbers: {error}"))?;
         let clock = Clock::start();
@@ -114,11 +90,6 @@ impl EventLoop {
             broker.administer(clock.now(), |engine| preload.apply(engine))?;
         }
         broker.take_notes();
-        let poll = Poll::new()?;
-        for (listener, _) in &mut listeners {
-            poll.registry()
-                .register(listener, LISTENER, Interest::READABLE)?;
-        }
         let (sender, inputs) = mpsc::channel();
         let handle = Handle {
             inputs: sender,
@@ -130,7 +101,7 @@ impl EventLoop {
             clock,
             poll,
             listeners,
-            accept_at: None,
+
             sockets: HashMap::default(),
             to_read: VecDeque::new(),
             paced: Vec::new(),
@@ -140,9 +111,7 @@ impl EventLoop {
             disk_requests: 0,
             folder,
             resources: Resources::new(&options),
-            alarm_logged: false,
-            drops_quiet_until: None,
-            accept_quiet_until: 0,
+            logbook: Logbook::default(),
             handle,
             inputs,
             jobs: Vec::new(),
@@ -152,10 +121,7 @@ impl EventLoop {
     }
 
     pub fn addresses(&self) -> io::Result<Vec<SocketAddr>> {
-        self.listeners
-            .iter()
-            .map(|(listener, _)| listener.local_addr())
-            .collect()
+        self.listeners.addresses()
     }
 
     pub fn handle(&self) -> Handle {
@@ -202,11 +168,11 @@ impl EventLoop {
         }
         let deadlines = [
             self.broker.poll_timeout(),
-            self.accept_at,
+            self.listeners.deadline(),
             self.paced.first().map(|&(_, _, until)| until),
             self.resources.deadline(),
             self.goodbye_until,
-            self.drops_quiet_until,
+            self.logbook.deadline(),
         ];
         deadlines
             .into_iter()
@@ -218,7 +184,7 @@ impl EventLoop {
     fn note_readiness(&mut self, event: &mio::event::Event) {
         let id = ConnectionId(event.token().0 as u64);
         if event.token() == LISTENER {
-            self.accept_at.get_or_insert(0);
+            self.listeners.note_ready();
         } else if let Some(socket) = self.sockets.get_mut(&id) {
             socket.ending |= event.is_read_closed() || event.is_error();
             socket.readable |= event.is_readable() || socket.ending;
@@ -243,70 +209,37 @@ impl EventLoop {
         if let Some(shortage) = self.resources.check(self.now.monotonic, &self.folder) {
             self.broker.set_shortage(self.now, shortage);
         }
-        if self
-            .broker
-            .poll_timeout()
-            .is_some_and(|at| at <= self.now.monotonic)
-        {
+        let now = self.now.monotonic;
+        if self.broker.poll_timeout().is_some_and(|at| at <= now) {
             self.broker.handle_timeout(self.now);
         }
-        if self
-            .accept_at
-            .take_if(|at| *at <= self.now.monotonic)
-            .is_some()
-        {
+        if self.listeners.deadline().is_some_and(|at| at <= now) {
             self.accept();
         }
         self.read_all();
         self.jobs.retain_mut(|job| !job(&mut self.broker, self.now));
         self.flush();
         self.end_pacing();
-        self.log();
+        self.logbook.write(&mut self.broker, self.now.monotonic);
     }
 
     fn accept(&mut self) {
         self.folder.reserve_descriptors();
-        (0..self.listeners.len()).for_each(|index| self.accept_from(index));
-    }
-
-    fn accept_from(&mut self, index: usize) {
-        for _ in 0..ACCEPTS_PER_TURN {
-            let (listener, tls) = &self.listeners[index];
-            match listener.accept() {
-                Ok((stream, _)) => {
-                    // A client that is already gone is no trouble.
-                    let Ok((mut socket, peer)) = Socket::new(stream, tls.clone()) else {
-                        continue;
-                    };
-                    let id = self.broker.connect(self.now, peer);
-                    let interest = Interest::READABLE | Interest::WRITABLE;
-                    match self.poll.registry().register(
-                        &mut socket.stream,
-                        Token(id.0 as usize),
-                        interest,
-                    ) {
-                        Ok(()) => drop(self.sockets.insert(id, socket)),
-                        Err(_) => self.broker.handle_disconnect(self.now, id),
-                    }
-                }
-                Err(error) if error.kind() == ErrorKind::WouldBlock => return,
-                Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
-                Err(error) => {
-                    let hint = if is_out_of_descriptors(&error) {
-                        "; raise the limit on open files"
-                    } else {
-                        ""
-                    };
-                    if self.accept_quiet_until <= self.now.monotonic {
-                        self.accept_quiet_until = self.now.monotonic + LOG_INTERVAL;
-                        tracing::warn!("new clients must wait: {error}{hint}");
-                    }
-                    self.accept_at = Some(self.now.monotonic + ACCEPT_RETRY);
-                    return;
-                }
+        for (mut socket, peer) in self.listeners.accept(self.now.monotonic) {
+            let id = self.broker.connect(self.now, peer);
+            let (token, interest) = (
+                Token(id.0 as usize),
+                Interest::READABLE | Interest::WRITABLE,
+            );
+            match self
+                .poll
+                .registry()
+                .register(&mut socket.stream, token, interest)
+            {
+                Ok(()) => drop(self.sockets.insert(id, socket)),
+                Err(_) => self.broker.handle_disconnect(self.now, id),
             }
         }
-        self.accept_at = Some(0);
     }
 
     fn list_for_reading(&mut self, id: ConnectionId) {
@@ -415,31 +348,5 @@ impl EventLoop {
     fn disconnect(&mut self, id: ConnectionId) {
         self.sockets.remove(&id);
         self.broker.handle_disconnect(self.now, id);
-    }
-
-    fn log(&mut self) {
-        for note in self.broker.take_notes() {
-            if note.is_problem {
-                tracing::warn!("{note}")
-            } else {
-                tracing::debug!("{note}")
-            }
-        }
-        self.drops_quiet_until
-            .take_if(|until| *until <= self.now.monotonic);
-        if (self.drops_quiet_until.is_none() || self.broker.is_stopped())
-            && let Some(dropped) = self.broker.take_dropped_dead_letters()
-        {
-            tracing::warn!("{dropped}");
-            self.drops_quiet_until = Some(self.now.monotonic + LOG_INTERVAL);
-        }
-        match (
-            self.broker.alarm(),
-            std::mem::replace(&mut self.alarm_logged, self.broker.alarm().is_some()),
-        ) {
-            (Some(reason), false) => tracing::warn!("publishers are blocked: {reason}"),
-            (None, true) => tracing::info!("publishers may go on"),
-            _ => {}
-        }
     }
 }

@@ -9,6 +9,8 @@ mod event_loop;
 mod folder;
 mod http;
 mod idle;
+mod listeners;
+mod logbook;
 pub(crate) mod preload;
 mod resources;
 mod socket;
