@@ -56,6 +56,8 @@ struct Change {
     syncs: Option<(Ticket, Address)>,
     /// Set if it writes a checkpoint: the segments that are then no longer needed.
     frees: Option<Vec<Spare>>,
+    /// It was asked for during a stop, which must not wait for room for ever.
+    is_last_try: bool,
 }
 
 impl Writes {
@@ -65,8 +67,8 @@ impl Writes {
         let change = Change {
             steps: checkpoint,
             retry_at_ms: Some(0),
-            syncs: None,
             frees: Some(frees),
+            ..Change::default()
         };
         Self {
             changes: [None, Some(change)],
@@ -172,7 +174,8 @@ impl Store {
                 None => self.spill_change(),
                 retry => retry,
             };
-            if let Some(change) = change {
+            if let Some(mut change) = change {
+                change.is_last_try = self.checkpoints.is_closing();
                 let steps = change.steps.clone();
                 self.writes.changes[slot] = Some(change);
                 return Some(DiskRequest::Change { durable, steps });
@@ -368,6 +371,11 @@ impl Store {
             .chain(self.logs.spill.spares.drain(..));
         let mut files: Vec<FileName> = spares.map(|spare| spare.file).collect();
         let helps = !files.is_empty() || !was_spent;
+        if !helps && durable && change.is_last_try {
+            return Err(StoreError::Disk(
+                "it is too full for a clean stop; what was confirmed is safe".into(),
+            ));
+        }
         files.push(FileName::Reserve);
         change
             .steps

@@ -196,3 +196,17 @@ fn under_an_alarm_half_sent_messages_are_finished_one_at_a_time() {
     }
     assert_eq!(machine.drain("q").len(), 2);
 }
+
+#[test]
+fn a_stop_does_not_wait_for_room_that_never_comes() {
+    let (mut machine, _, sent) = full_disk(&["q"]);
+    machine.drive.disk.capacity = Some(0);
+    machine.broker.shut_down(machine.now);
+    machine.wait(1000);
+    let failure = machine.broker.failure().unwrap().to_string();
+    assert!(failure.contains("too full for a clean stop"), "{failure}");
+
+    machine.drive.disk.capacity = None;
+    machine.drive.disk.lose_unsynced();
+    assert_eq!(machine.reopen().unwrap().drain("q").len(), sent - 1);
+}
