@@ -1,6 +1,6 @@
 //! Clients that misbehave and resources that run out, while others keep being served.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::net::Shutdown;
 
 use tempfile::tempdir;
@@ -213,4 +213,14 @@ fn dropped_dead_letters_are_logged_without_flooding_the_log() {
         ),
         "{log}"
     );
+}
+
+#[test]
+fn a_client_that_never_finishes_its_handshake_is_hung_up_on() {
+    let home = tempdir().unwrap();
+    let broker = Process::start(home.path(), &[]);
+    for mut link in [&b""[..], b"AMQ"].map(|start| broker.connect(Frames(start.into()))) {
+        assert_eq!(link.stream.read(&mut [0]).unwrap(), 0);
+    }
+    broker.await_log("the handshake timed out");
 }
