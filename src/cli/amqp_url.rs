@@ -5,9 +5,10 @@ use std::str::FromStr;
 
 use percent_encoding::percent_decode_str;
 
-/// `amqp://[user[:password]@]host[:port][/vhost]`, as in RabbitMQ's URI specification.
+/// `amqp[s]://[user[:password]@]host[:port][/vhost]`, as in RabbitMQ's URI specification.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AmqpUrl {
+    pub tls: bool,
     pub host: String,
     pub port: u16,
     pub user: String,
@@ -19,21 +20,24 @@ impl FromStr for AmqpUrl {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let rest = text
-            .strip_prefix("amqp://")
-            .ok_or("expected amqp://[user:password@]host[:port][/vhost]")?;
+        let (tls, usual_port, rest) = match text.split_once("://") {
+            Some(("amqp", rest)) => (false, "5672", rest),
+            Some(("amqps", rest)) => (true, "5671", rest),
+            _ => return Err("expected amqp://[user:password@]host[:port][/vhost]".into()),
+        };
         let (authority, vhost) = rest.split_once('/').unwrap_or((rest, ""));
         let (login, address) = authority.rsplit_once('@').unwrap_or(("guest", authority));
         let (user, password) = login.split_once(':').unwrap_or((login, "guest"));
         let (host, port) = match address.rsplit_once(':') {
             Some((host, port)) if !address.ends_with(']') => (host, port),
-            _ => (address, "5672"),
+            _ => (address, usual_port),
         };
         let decode = |part: &str, when_empty: &str| match part {
             "" => when_empty.to_owned(),
             _ => percent_decode_str(part).decode_utf8_lossy().into_owned(),
         };
         Ok(Self {
+            tls,
             host: decode(host.trim_matches(['[', ']']), "localhost"),
             port: port.parse().map_err(|_| format!("{port} is not a port"))?,
             user: decode(user, ""),
@@ -65,6 +69,7 @@ mod tests {
     #[test]
     fn parts_are_decoded_or_take_their_defaults() {
         assert_eq!(parts("amqp://"), "guest guest localhost:5672 /");
+        assert_eq!(parts("amqps://h"), "guest guest h:5671 /");
         assert_eq!(parts("amqp://[::1]/"), "guest guest [::1]:5672 /");
         assert_eq!(parts("amqp://a:p%40:s@h:1/%2fv"), "a p@:s h:1 /v");
         assert_eq!(parts("amqp://[::1]:7/v"), "guest guest [::1]:7 v");

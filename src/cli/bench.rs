@@ -8,9 +8,11 @@ mod report;
 mod requests;
 mod site;
 mod traffic;
+mod transport;
 mod wide;
 mod workloads;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -20,8 +22,8 @@ use clap::builder::RangedU64ValueParser;
 use self::link::Link;
 use self::report::{Broker, Report};
 use self::site::Site;
+use self::transport::Target;
 use self::workloads::{Settings, Workload};
-use super::amqp_url::AmqpUrl;
 
 /// Measure brokers side by side
 ///
@@ -33,9 +35,13 @@ pub struct Args {
     /// Workloads to run, or "wide" or "all" [default: the main ones]
     #[arg(value_name = "WORKLOAD", value_delimiter = ',')]
     workloads: Vec<String>,
-    /// A broker to measure; with several, the first is compared with the others
+    // Not parsed by clap, whose message would repeat the password.
+    /// A broker to measure, as amqp:// or amqps://; with several, the first is compared with the others
     #[arg(long = "url", value_name = "URL", default_value = "amqp://localhost")]
-    urls: Vec<AmqpUrl>,
+    urls: Vec<String>,
+    /// A PEM file of the authorities to trust for amqps:// [default: the public ones]
+    #[arg(long, env = "WARREN_CACERT", value_name = "FILE")]
+    cacert: Option<PathBuf>,
     /// How long each measurement lasts, after a warm-up of a fifth of that
     #[arg(long, default_value = "3", value_parser = seconds)]
     seconds: Duration,
@@ -71,15 +77,20 @@ pub fn run(args: Args) -> Result<ExitCode> {
         size: args.size,
         scale: args.scale,
     };
-    let brokers = args.urls.iter().map(identify).collect::<Result<_>>()?;
+    let targets = args
+        .urls
+        .iter()
+        .map(|url| Target::new(url, args.cacert.as_deref()));
+    let targets: Vec<_> = targets.collect::<Result<_>>()?;
+    let brokers = targets.iter().map(identify).collect::<Result<_>>()?;
     let mut report = Report::new(brokers, settings, args.runs);
 
     for (done, workload) in workloads.iter().enumerate() {
         // Brokers take turns, so that a change in the machine's mood falls on all of them.
         for _ in 0..args.runs {
-            for (broker, url) in args.urls.iter().enumerate() {
+            for (broker, target) in targets.iter().enumerate() {
                 if !report.has_failed(workload, broker) {
-                    let line = report.record(workload, broker, measure(workload, url, settings));
+                    let line = report.record(workload, broker, measure(workload, target, settings));
                     eprintln!("[{}/{}] {line}", done + 1, workloads.len());
                 }
             }
@@ -92,17 +103,21 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::from(u8::from(report.has_failures())))
 }
 
-fn identify(url: &AmqpUrl) -> Result<Broker> {
-    let link = Link::open(url)?;
+fn identify(target: &Target) -> Result<Broker> {
+    let link = Link::open(target)?;
     let broker = Broker {
         product: link.product.clone(),
-        address: url.to_string(),
+        address: target.url.to_string(),
     };
     link.close().map(|()| broker)
 }
 
-fn measure(workload: &Workload, url: &AmqpUrl, settings: Settings) -> Result<Vec<report::Figure>> {
-    let mut site = Site::open(url, settings)?;
+fn measure(
+    workload: &Workload,
+    target: &Target,
+    settings: Settings,
+) -> Result<Vec<report::Figure>> {
+    let mut site = Site::open(target, settings)?;
     let figures = (workload.run)(&mut site);
     let left_over = site.clear().context("while deleting its queues");
     let (figures, left_over) = (figures?, left_over?);

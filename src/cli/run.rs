@@ -84,6 +84,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
 fn target(args: &Args, url: &str) -> anyhow::Result<Target> {
     // Not parsed by clap, whose message would repeat the password.
     let url: AmqpUrl = url.parse().map_err(|error| anyhow!("--against: {error}"))?;
+    anyhow::ensure!(!url.tls, "--against cannot use TLS: give an amqp:// URL");
     let management = match (&args.management, url.port) {
         _ if !args.scratch_broker => None,
         (Some(given), _) => Some(given.clone()),

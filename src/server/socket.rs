@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::sync::Arc;
 
 use mio::net::TcpStream;
-use rustls::ServerConfig;
+use rustls::{ServerConfig, ServerConnection};
 
 use super::tls::Session;
 use crate::engine::Peer;
@@ -32,10 +32,14 @@ impl Socket {
             loopback,
             tls: tls.is_some(),
         };
+        let records = tls
+            .map(ServerConnection::new)
+            .transpose()
+            .map_err(io::Error::other)?;
         Ok((
             Self {
                 stream,
-                tls: tls.map(Session::new).transpose()?.map(Box::new),
+                tls: records.map(|records| Box::new(Session::new(records))),
                 readable: false,
                 writable: true,
                 ending: false,

@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, RootCertStore, ServerConfig, ServerConnection};
+use rustls::{CertificateError, Connection, RootCertStore, ServerConfig};
 
 /// The most that one record can hold, with room to spare.
 const RECORD_BYTES: usize = 18 << 10;
@@ -35,15 +35,19 @@ pub struct TlsOptions {
     pub http_address: SocketAddr,
 }
 
+/// The list is never empty.
+pub(crate) fn read_certificates(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+    let file = path.display();
+    let chain: Vec<_> = CertificateDer::pem_file_iter(path)
+        .and_then(Iterator::collect)
+        .with_context(|| format!("cannot read the certificate in {file}"))?;
+    anyhow::ensure!(!chain.is_empty(), "{file} holds no PEM certificate");
+    Ok(chain)
+}
+
 impl TlsOptions {
-    /// It is never empty.
     pub(super) fn chain(&self) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-        let file = self.certificate.display();
-        let chain: Vec<_> = CertificateDer::pem_file_iter(&self.certificate)
-            .and_then(Iterator::collect)
-            .with_context(|| format!("cannot read the certificate in {file}"))?;
-        anyhow::ensure!(!chain.is_empty(), "{file} holds no PEM certificate");
-        Ok(chain)
+        read_certificates(&self.certificate)
     }
 
     pub(super) fn load(&self) -> anyhow::Result<Arc<ServerConfig>> {
@@ -75,20 +79,34 @@ pub(super) fn expires_within(certificate: &CertificateDer<'_>, period: Duration)
     )
 }
 
-/// Bytes in and out of one client's TLS session.
-pub(super) struct Session {
-    records: ServerConnection,
+/// Bytes in and out of one TLS session.
+pub(crate) struct Session {
+    records: Connection,
     /// Bytes that are encrypted and not yet sent. They count as written only once they are, so that
     /// no socket is closed on its last frame.
     in_flight: usize,
 }
 
 impl Session {
-    pub fn new(config: Arc<ServerConfig>) -> io::Result<Self> {
-        Ok(Self {
-            records: ServerConnection::new(config).map_err(io::Error::other)?,
+    pub fn new(records: impl Into<Connection>) -> Self {
+        Self {
+            records: records.into(),
             in_flight: 0,
-        })
+        }
+    }
+
+    /// Reads from `cipher` once, and decrypts the records that this completes.
+    pub fn feed(&mut self, cipher: &mut impl Read) -> io::Result<()> {
+        self.records.read_tls(cipher)?;
+        self.records
+            .process_new_packets()
+            .map(drop)
+            .map_err(io::Error::other)
+    }
+
+    /// Fails with `WouldBlock` until more is fed, and gives 0 once the peer has said that no more will come.
+    pub fn take_plain(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.records.reader().read(buffer)
     }
 
     /// Splits a buffer so that the first part can hold whatever the second decrypts to.
@@ -100,17 +118,12 @@ impl Session {
     pub fn decrypt(&mut self, mut cipher: &[u8], plain: &mut [u8]) -> io::Result<(usize, bool)> {
         let mut filled = 0;
         loop {
-            match self.records.reader().read(&mut plain[filled..]) {
+            match self.take_plain(&mut plain[filled..]) {
                 Ok(0) => return Ok((filled, true)),
                 Ok(count) => filled += count,
                 Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
                 Err(_) if cipher.is_empty() => return Ok((filled, false)),
-                Err(_) => {
-                    self.records.read_tls(&mut cipher)?;
-                    self.records
-                        .process_new_packets()
-                        .map_err(io::Error::other)?;
-                }
+                Err(_) => self.feed(&mut cipher)?,
             }
         }
     }

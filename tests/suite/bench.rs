@@ -103,3 +103,10 @@ fn a_lost_or_repeated_message_fails_only_that_broker() {
         assert!(finished.stdout.contains(&fault), "{}", finished.stdout);
     }
 }
+
+#[test]
+fn a_mistyped_url_is_refused_without_showing_its_password() {
+    let finished = warren(["bench", "--url", "amq://ann:secret@localhost"]);
+    assert_eq!(finished.code, 2);
+    assert!(finished.stderr.contains("expected amqp://") && !finished.stderr.contains("secret"));
+}

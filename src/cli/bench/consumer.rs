@@ -5,7 +5,7 @@ use std::ops::Range;
 use anyhow::{Context, Result};
 
 use super::ledger::{Content, Ledger};
-use super::link::{CHANNEL, Link, PolledLink, unexpected};
+use super::link::{CHANNEL, Link, unexpected};
 use crate::wire::{FrameKind, Method, Table};
 
 /// A queue to consume, and what should come out of it.
@@ -33,7 +33,7 @@ pub struct Consuming {
 }
 
 pub struct Consumers {
-    pub link: PolledLink,
+    pub link: Link,
     acking: Acking,
     /// By consumer tag: the queue's ledger, and its publisher.
     ledgers: Vec<(Ledger, usize)>,
@@ -67,7 +67,7 @@ impl Consumers {
         }
         let ledger = |source: &Source| (Ledger::new(source.streams.clone()), source.publisher);
         Ok(Self {
-            link: link.into_polled()?,
+            link,
             acking: style.acking,
             ledgers: sources.iter().map(ledger).collect(),
             content: Content::new(body_bytes),

@@ -1,22 +1,23 @@
 //! A client's connection with one open channel: blocking for requests, polled for traffic.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net;
+
+use std::os::fd::AsRawFd;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result, anyhow, bail};
+use mio::unix::SourceFd;
+use mio::{Interest, Poll, Token};
 
-use crate::cli::amqp_url::AmqpUrl;
+use super::transport::{PATIENCE, Target, Transport};
 use crate::wire::{Frame, FrameKind, Method, PROTOCOL_HEADER, Table, Value};
 
 pub const CHANNEL: u16 = 1;
-/// How long a broker may do nothing before it is taken to have lost something.
-pub const PATIENCE: Duration = Duration::from_secs(60);
 const FRAME_MAX: usize = 128 * 1024;
 const LARGEST_READ: usize = 4 * FRAME_MAX;
 
-pub struct Link<S = net::TcpStream> {
-    pub socket: S,
+pub struct Link {
+    pub socket: Transport,
     pub inbox: Inbox,
     /// Frames that have not been written yet.
     pub outbox: Vec<u8>,
@@ -25,8 +26,6 @@ pub struct Link<S = net::TcpStream> {
     /// The time spent waiting for replies.
     pub waited: Duration,
 }
-
-pub type PolledLink = Link<mio::net::TcpStream>;
 
 /// Bytes read and not yet handled. It grows with the traffic, as most of 10,000 links see little.
 pub struct Inbox {
@@ -58,8 +57,7 @@ impl Inbox {
         Ok(count)
     }
 
-    /// Whether the last read took all the room, so that the socket may hold more.
-    pub fn is_full(&self) -> bool {
+    fn is_full(&self) -> bool {
         self.end == self.bytes.len()
     }
 }
@@ -97,7 +95,7 @@ pub fn moved(outcome: io::Result<usize>) -> Result<Option<usize>> {
     }
 }
 
-impl<S: Read + Write> Link<S> {
+impl Link {
     pub fn send(&mut self, method: &Method<'_>) {
         let is_about_connection = method.ids().0 == 10;
         let channel = if is_about_connection { 0 } else { CHANNEL };
@@ -120,28 +118,17 @@ impl<S: Read + Write> Link<S> {
         Ok(true)
     }
 
-    fn map_socket<T>(self, change: impl FnOnce(S) -> T) -> Link<T> {
-        Link {
-            socket: change(self.socket),
-            inbox: self.inbox,
-            outbox: self.outbox,
-            frame_max: self.frame_max,
-            product: self.product,
-            waited: self.waited,
-        }
-    }
-}
-
-impl Link {
-    pub fn open(url: &AmqpUrl) -> Result<Self> {
-        Self::log_in(url).with_context(|| format!("cannot open a connection to {url}"))
+    /// Whether another read may find more, after one that found something.
+    pub fn may_have_more(&self) -> bool {
+        self.inbox.is_full() || self.socket.reads_in_records()
     }
 
-    fn log_in(url: &AmqpUrl) -> Result<Self> {
-        let socket = net::TcpStream::connect((url.host.as_str(), url.port))?;
-        socket.set_nodelay(true)?;
-        socket.set_read_timeout(Some(PATIENCE))?;
-        socket.set_write_timeout(Some(PATIENCE))?;
+    pub fn open(target: &Target) -> Result<Self> {
+        Self::log_in(target).with_context(|| format!("cannot open a connection to {}", target.url))
+    }
+
+    fn log_in(target: &Target) -> Result<Self> {
+        let (url, socket) = (&target.url, target.connect()?);
         let mut link = Self {
             socket,
             inbox: Inbox {
@@ -230,6 +217,7 @@ impl Link {
     }
 
     pub fn close(mut self) -> Result<()> {
+        self.socket.tcp.set_nonblocking(false)?;
         let close = Method::ConnectionClose {
             reply_code: 200,
             reply_text: "",
@@ -239,16 +227,14 @@ impl Link {
         self.call(&close).map(drop)
     }
 
-    pub fn into_polled(self) -> Result<PolledLink> {
-        self.socket.set_nonblocking(true)?;
-        Ok(self.map_socket(mio::net::TcpStream::from_std))
-    }
-}
-
-impl PolledLink {
-    pub fn close(self) -> Result<()> {
-        let link = self.map_socket(net::TcpStream::from);
-        link.socket.set_nonblocking(false)?;
-        link.close()
+    /// From now on it does not block.
+    pub fn register(&mut self, poll: &Poll, token: usize) -> io::Result<()> {
+        self.socket.tcp.set_nonblocking(true)?;
+        let source = &mut SourceFd(&self.socket.tcp.as_raw_fd());
+        poll.registry().register(
+            source,
+            Token(token),
+            Interest::READABLE | Interest::WRITABLE,
+        )
     }
 }

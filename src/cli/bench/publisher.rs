@@ -7,7 +7,7 @@ use std::ops::Range;
 use anyhow::{Result, bail, ensure};
 
 use super::ledger::{STAMP_BYTES, first_stamp};
-use super::link::{CHANNEL, Link, PolledLink, moved, unexpected};
+use super::link::{CHANNEL, Link, moved, unexpected};
 use crate::wire::{FRAME_OVERHEAD, Frame, FrameKind, Method, write_content};
 
 const LARGEST_WRITE: usize = 128 * 1024;
@@ -47,7 +47,7 @@ struct Slot {
 }
 
 pub struct Publisher {
-    pub link: PolledLink,
+    pub link: Link,
     style: Publishing,
     ring: Vec<u8>,
     slots: Vec<Slot>,
@@ -68,7 +68,7 @@ impl Publisher {
         }
         let (ring, slots) = encode(routes, style, link.frame_max)?;
         Ok(Self {
-            link: link.into_polled()?,
+            link,
             style,
             ring,
             slots,

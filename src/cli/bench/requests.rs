@@ -82,11 +82,11 @@ pub fn get_one(link: &mut Link, queue: &str, body_bytes: usize) -> Result<u64> {
 
 pub fn get(site: &mut Site<'_>) -> Result<Vec<Figure>> {
     let plan = one_to_one(site, USUAL_BODY, false)?;
-    let url = site.ready()?;
+    let target = site.ready()?;
     let (queue, body_bytes) = (&plan.consumers[0][0].queue, plan.publishing.body_bytes);
     let count = REFILL_BYTES.div_ceil(body_bytes.max(USUAL_BODY)) as u64;
     repeat(site.settings.duration, || {
-        plan.fill(url, count)?;
+        plan.fill(target, count)?;
         let mut ledger = Ledger::new(0..1);
         timed(&mut site.link, count, |link| {
             (0..count).try_for_each(|_| ledger.enter(get_one(link, queue, body_bytes)?))
@@ -97,7 +97,7 @@ pub fn get(site: &mut Site<'_>) -> Result<Vec<Figure>> {
 pub fn connect(site: &mut Site<'_>) -> Result<Vec<Figure>> {
     repeat(site.settings.duration, || {
         let start = Instant::now();
-        let link = Link::open(site.url)?;
+        let link = Link::open(site.target)?;
         let (waited, closing) = (link.waited, Instant::now());
         link.close()?;
         Ok(Pace {

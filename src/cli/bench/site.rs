@@ -5,8 +5,8 @@ use std::hash::{BuildHasher, RandomState};
 use anyhow::Result;
 
 use super::link::{Link, unexpected};
+use super::transport::Target;
 use super::workloads::Settings;
-use crate::cli::amqp_url::AmqpUrl;
 use crate::wire::{Method, Table};
 
 /// After this long unused a queue deletes itself, in case the run was interrupted.
@@ -15,7 +15,7 @@ const ABANDONED_AFTER_MS: i64 = 30 * 60 * 1000;
 const PIPELINE: usize = 200;
 
 pub struct Site<'a> {
-    pub url: &'a AmqpUrl,
+    pub target: &'a Target,
     pub settings: Settings,
     pub link: Link,
     prefix: String,
@@ -25,11 +25,11 @@ pub struct Site<'a> {
 }
 
 impl<'a> Site<'a> {
-    pub fn open(url: &'a AmqpUrl, settings: Settings) -> Result<Self> {
+    pub fn open(target: &'a Target, settings: Settings) -> Result<Self> {
         Ok(Self {
-            url,
+            target,
             settings,
-            link: Link::open(url)?,
+            link: Link::open(target)?,
             prefix: format!("warren-bench-{:08x}", RandomState::new().hash_one(0) as u32),
             queues: Vec::new(),
             exchanges: Vec::new(),
@@ -109,16 +109,16 @@ impl<'a> Site<'a> {
     }
 
     /// Waits until all that was declared exists, and gives the address for clients.
-    pub fn ready(&mut self) -> Result<&'a AmqpUrl> {
+    pub fn ready(&mut self) -> Result<&'a Target> {
         self.unanswered = 0;
         self.link.set_prefetch(0)?;
-        Ok(self.url)
+        Ok(self.target)
     }
 
     /// Deletes everything, and gives the number of messages that were still queued.
     pub fn clear(self) -> Result<u64> {
         // A refusal may have closed the first connection's channel.
-        let mut link = Link::open(self.url)?;
+        let mut link = Link::open(self.target)?;
         self.link.close().ok();
         let mut left_over = 0;
         for queues in self.queues.chunks(PIPELINE) {

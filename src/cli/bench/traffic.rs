@@ -4,13 +4,13 @@ use std::io::ErrorKind;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use mio::{Events, Interest, Poll, Token};
+use mio::{Events, Poll, Token};
 
 use super::consumer::{Acking, Consumers, Consuming, Source};
-use super::link::{Link, PATIENCE};
+use super::link::Link;
 use super::publisher::{Publisher, Publishing, Receipt, Route};
 use super::report::Pace;
-use crate::cli::amqp_url::AmqpUrl;
+use super::transport::{PATIENCE, Target};
 
 /// Enough to keep both sides busy, and too little to make a backlog.
 const IN_FLIGHT_BYTES: usize = 2 << 20;
@@ -66,8 +66,8 @@ impl Plan {
     }
 
     /// Publishes and consumes as fast as the broker goes.
-    pub fn stream(&self, url: &AmqpUrl, duration: Duration) -> Result<Pace> {
-        let mut traffic = Traffic::new(self)?.consuming(url)?.publishing(url)?;
+    pub fn stream(&self, target: &Target, duration: Duration) -> Result<Pace> {
+        let mut traffic = Traffic::new(self)?.consuming(target)?.publishing(target)?;
         traffic.run_for(duration / 5)?;
         let pace = traffic.run_for(duration)?;
         traffic.finish()?;
@@ -75,11 +75,11 @@ impl Plan {
     }
 
     /// Publishes `count` messages with nobody consuming, and waits for their confirms.
-    pub fn fill(&self, url: &AmqpUrl, count: u64) -> Result<Pace> {
+    pub fn fill(&self, target: &Target, count: u64) -> Result<Pace> {
         let plan = self.clone().receipt(Receipt::Confirms {
             in_flight: self.lead * 4,
         });
-        let mut traffic = Traffic::new(&plan)?.publishing(url)?;
+        let mut traffic = Traffic::new(&plan)?.publishing(target)?;
         traffic.quotas = vec![count];
         let pace = traffic.run_until(|traffic| traffic.done() >= count)?;
         traffic.finish()?;
@@ -89,11 +89,11 @@ impl Plan {
     /// Consumes the `count` messages that `release` makes available, or that already are.
     pub fn drain(
         &self,
-        url: &AmqpUrl,
+        target: &Target,
         count: u64,
         release: impl FnOnce() -> Result<()>,
     ) -> Result<Pace> {
-        let mut traffic = Traffic::new(self)?.consuming(url)?;
+        let mut traffic = Traffic::new(self)?.consuming(target)?;
         let start = Instant::now();
         release()?;
         let releasing = start.elapsed();
@@ -107,7 +107,7 @@ impl Plan {
     /// Publishes at a steady rate whatever the broker does, and gives each message's time in transit.
     pub fn transit_times(
         &self,
-        url: &AmqpUrl,
+        target: &Target,
         per_second: u32,
         duration: Duration,
     ) -> Result<Vec<Duration>> {
@@ -115,7 +115,7 @@ impl Plan {
             lead: u32::MAX.into(),
             ..self.clone()
         };
-        let mut traffic = Traffic::new(&plan)?.consuming(url)?.publishing(url)?;
+        let mut traffic = Traffic::new(&plan)?.consuming(target)?.publishing(target)?;
         let count_in = |time: Duration| (time.as_secs_f64() * f64::from(per_second)) as usize + 1;
         let warm_up = count_in(duration / 5);
         let total = warm_up + count_in(duration);
@@ -150,8 +150,6 @@ struct Traffic<'a> {
     last_heard: Instant,
 }
 
-const BOTH_WAYS: Interest = Interest::READABLE.add(Interest::WRITABLE);
-
 impl<'a> Traffic<'a> {
     fn new(plan: &'a Plan) -> Result<Self> {
         Ok(Self {
@@ -168,27 +166,21 @@ impl<'a> Traffic<'a> {
         })
     }
 
-    fn consuming(mut self, url: &AmqpUrl) -> Result<Self> {
+    fn consuming(mut self, target: &Target) -> Result<Self> {
         let (style, body_bytes) = (self.plan.consuming, self.plan.publishing.body_bytes);
         for (token, sources) in self.plan.consumers.iter().enumerate() {
-            let mut consumers = Consumers::new(Link::open(url)?, sources, style, body_bytes)?;
-            let socket = &mut consumers.link.socket;
-            self.poll
-                .registry()
-                .register(socket, Token(token), BOTH_WAYS)?;
+            let mut consumers = Consumers::new(Link::open(target)?, sources, style, body_bytes)?;
+            consumers.link.register(&self.poll, token)?;
             consumers.link.flush()?;
             self.consumers.push(consumers);
         }
         Ok(self)
     }
 
-    fn publishing(mut self, url: &AmqpUrl) -> Result<Self> {
+    fn publishing(mut self, target: &Target) -> Result<Self> {
         for (token, routes) in (self.consumers.len()..).zip(&self.plan.publishers) {
-            let mut publisher = Publisher::new(Link::open(url)?, routes, self.plan.publishing)?;
-            let socket = &mut publisher.link.socket;
-            self.poll
-                .registry()
-                .register(socket, Token(token), BOTH_WAYS)?;
+            let mut publisher = Publisher::new(Link::open(target)?, routes, self.plan.publishing)?;
+            publisher.link.register(&self.poll, token)?;
             self.publishers.push(publisher);
         }
         Ok(self)
@@ -234,9 +226,7 @@ impl<'a> Traffic<'a> {
         self.run_until(|traffic| traffic.done() >= total)?;
         let publishers = self.publishers.into_iter().map(|publisher| publisher.link);
         let consumers = self.consumers.into_iter().map(|consumers| consumers.link);
-        publishers
-            .chain(consumers)
-            .try_for_each(|link| link.close())
+        publishers.chain(consumers).try_for_each(Link::close)
     }
 
     fn turn(&mut self, longest_wait: Duration) -> Result<()> {
@@ -305,12 +295,12 @@ impl<'a> Traffic<'a> {
             let publisher = &mut self.publishers[index];
             let has_read = publisher.link.read()?;
             publisher.read_receipts()?;
-            return Ok(has_read && publisher.link.inbox.is_full());
+            return Ok(has_read && publisher.link.may_have_more());
         }
         let consumers = &mut self.consumers[token];
         let has_read = consumers.link.read()?;
         consumers.read_deliveries(&mut self.delivered)?;
         consumers.link.flush()?;
-        Ok(has_read && consumers.link.inbox.is_full())
+        Ok(has_read && consumers.link.may_have_more())
     }
 }

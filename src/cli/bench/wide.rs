@@ -13,10 +13,10 @@ use super::report::Figure;
 use super::requests::get_one;
 use super::site::Site;
 use super::traffic::Plan;
+use super::transport::Target;
 use super::workloads::{
     USUAL_BODY, Workload, between, one_to_one, route, sources, stream, through_death, topic,
 };
-use crate::cli::amqp_url::AmqpUrl;
 use crate::wire::{Method, Properties, RawTable, Table, Value};
 
 pub const WORKLOADS: &[Workload] = &[
@@ -141,28 +141,28 @@ fn spread(site: &mut Site<'_>, consumers_per_connection: usize) -> Result<Vec<Fi
 /// Messages expire only at the head of a queue, so taking one that never does releases them all.
 fn expiry(site: &mut Site<'_>) -> Result<Vec<Figure>> {
     let mut plan = through_death(site, Table::default())?;
-    let (url, count) = (site.ready()?, site.settings.scaled(300_000) as u64);
-    plan.fill(url, 1)?;
+    let (target, count) = (site.ready()?, site.settings.scaled(300_000) as u64);
+    plan.fill(target, 1)?;
     let properties = Properties {
         expiration: Some(b"1"),
         ..Properties::default()
     };
     plan.publishers[0][0].properties = properties.to_bytes();
-    plan.fill(url, count)?;
+    plan.fill(target, count)?;
     let (queue, body_bytes) = (&plan.publishers[0][0].key, plan.publishing.body_bytes);
     let release = || get_one(&mut site.link, queue, body_bytes).map(drop);
-    with_bystander(url, || Ok(plan.drain(url, count, release)?.into()))
+    with_bystander(target, || Ok(plan.drain(target, count, release)?.into()))
 }
 
 fn purge(site: &mut Site<'_>) -> Result<Vec<Figure>> {
     let plan = one_to_one(site, USUAL_BODY, true)?;
-    let (url, count) = (site.ready()?, site.settings.scaled(300_000) as u64);
-    plan.fill(url, count)?;
+    let (target, count) = (site.ready()?, site.settings.scaled(300_000) as u64);
+    plan.fill(target, count)?;
     let purge = Method::QueuePurge {
         queue: &plan.consumers[0][0].queue,
         no_wait: false,
     };
-    with_bystander(url, || {
+    with_bystander(target, || {
         let start = Instant::now();
         let message_count = u32::try_from(count)?;
         ensure!(
@@ -177,8 +177,8 @@ fn purge(site: &mut Site<'_>) -> Result<Vec<Figure>> {
 }
 
 /// The job's figure, and the longest that another client waited for a reply meanwhile.
-fn with_bystander(url: &AmqpUrl, job: impl FnOnce() -> Result<Figure>) -> Result<Vec<Figure>> {
-    let mut link = Link::open(url)?;
+fn with_bystander(target: &Target, job: impl FnOnce() -> Result<Figure>) -> Result<Vec<Figure>> {
+    let mut link = Link::open(target)?;
     let is_over = AtomicBool::new(false);
     thread::scope(|scope| {
         let bystander = scope.spawn(|| {

@@ -131,6 +131,12 @@ fn tls_carries_amqp_and_http() {
         "0",
     ]);
     python(&["echo_over_tls", &served.url("amqps://"), &certificate]);
+    let bench = |authority| {
+        let brief = "bench acked,get,large --seconds=0.01 --runs=1 --cacert".split(' ');
+        warren(brief.chain([authority, "--url", &served.url("amqps://")]))
+    };
+    assert_eq!(bench(&certificate).code, 0);
+    assert!(bench(&other).stderr.contains("certificate"));
     let expiry = |within| {
         served.http.status(&format!(
             "GET /api/health/checks/certificate-expiration/{within}"
