@@ -42,9 +42,14 @@ pub struct Difference {
 }
 
 /// A shortest key on which two sets of patterns differ, or `None` if they match the same keys.
-pub fn difference(first: &[&str], second: &[&str]) -> Result<Option<Difference>, TooComplex> {
-    let only_first = find_key(&[first], second)?.map(|key| (key, true));
-    let only_second = find_key(&[second], first)?.map(|key| (key, false));
+/// The steps that it took are added to `spent`.
+pub fn difference(
+    first: &[&str],
+    second: &[&str],
+    spent: &mut usize,
+) -> Result<Option<Difference>, TooComplex> {
+    let only_first = find_key(&[first], second, spent)?.map(|key| (key, true));
+    let only_second = find_key(&[second], first, spent)?.map(|key| (key, false));
     Ok(only_first
         .into_iter()
         .chain(only_second)
@@ -54,16 +59,20 @@ pub fn difference(first: &[&str], second: &[&str]) -> Result<Option<Difference>,
 
 /// Whether every key that `pattern` matches is also matched by some pattern of `set`.
 pub fn covers(set: &[&str], pattern: &str) -> Result<bool, TooComplex> {
-    Ok(find_key(&[&[pattern]], set)?.is_none())
+    Ok(find_key(&[&[pattern]], set, &mut 0)?.is_none())
 }
 
 /// A key with the fewest words that matches a pattern of each set in `each_of` and no pattern in
-/// `none_of`, or `None` if no key does.
-pub fn find_key(each_of: &[&[&str]], none_of: &[&str]) -> Result<Option<String>, TooComplex> {
+/// `none_of`, or `None` if no key does. The steps that it took are added to `spent`.
+pub fn find_key(
+    each_of: &[&[&str]],
+    none_of: &[&str],
+    spent: &mut usize,
+) -> Result<Option<String>, TooComplex> {
     let problem = Problem::new(each_of, none_of);
-    match problem.search(Measure::Words)? {
+    match problem.search(Measure::Words, spent)? {
         Some(key) if key.len() > MAX_KEY_BYTES => {
-            let key = problem.search(Measure::Bytes)?;
+            let key = problem.search(Measure::Bytes, spent)?;
             Ok(key.filter(|key| key.len() <= MAX_KEY_BYTES))
         }
         found => Ok(found),
@@ -135,7 +144,7 @@ impl<'a> Problem<'a> {
         }
     }
 
-    fn search(&self, measure: Measure) -> Result<Option<String>, TooComplex> {
+    fn search(&self, measure: Measure, spent: &mut usize) -> Result<Option<String>, TooComplex> {
         let start = State {
             wanted: Vec::new(),
             unwanted: self.close(self.unwanted_starts.iter().copied()),
@@ -145,7 +154,7 @@ impl<'a> Problem<'a> {
         let mut nodes = vec![(Some(start), 0, None)];
         let mut open = BinaryHeap::from([Reverse((0, 0))]);
         let mut seen = HashSet::new();
-        let mut work = 0;
+        let limit = *spent + MAX_WORK;
         while let Some(Reverse((cost, index))) = open.pop() {
             let state = nodes[index].0.take().expect("a node is opened once");
             if seen.contains(&state) {
@@ -159,8 +168,8 @@ impl<'a> Problem<'a> {
             }
             for (word, next) in self.moves(&state, measure) {
                 // A state costs a few words of memory even when it holds next to nothing.
-                work += 8 + next.wanted.len() + state.unwanted.len().max(next.unwanted.len());
-                if work > MAX_WORK {
+                *spent += 8 + next.wanted.len() + state.unwanted.len().max(next.unwanted.len());
+                if *spent > limit {
                     return Err(TooComplex);
                 }
                 let step = word.map_or(0, |word| match measure {

@@ -37,51 +37,39 @@ impl Draft {
         read_fields(&self.0).unwrap_or_default()
     }
 
-    /// The fields that `is_start` picks, each running up to the next.
-    fn split(&self, is_start: fn(&Field) -> bool) -> Vec<Part> {
-        let mut parts: Vec<Part> = Vec::new();
-        let end = self.0.lines().count();
-        for Field { line, name, value } in self.fields().into_iter().filter(is_start) {
-            if let Some(previous) = parts.last_mut() {
-                previous.lines.end = line - 1;
-            }
-            parts.push(Part {
-                name,
-                value,
-                lines: line - 1..end,
-            });
-        }
-        parts
-    }
-
     /// Its exercises and drills, in order; none while the text cannot be read.
     pub fn parts(&self) -> Vec<Part> {
-        self.split(is_item)
+        let fields = self.fields();
+        let groups = fields.chunk_by(|_, next| !is_item(next));
+        groups
+            .filter(|group| is_item(&group[0]))
+            .map(Part::of)
+            .collect()
     }
 
-    fn title_part(&self) -> Option<Part> {
-        let header = self.split(|_| true).into_iter();
-        header
-            .take_while(|part| part.name != "exercise")
-            .find(|part| part.name == "title")
+    /// The fields before the first of its parts.
+    fn header(&self) -> impl Iterator<Item = Field> {
+        self.fields()
+            .into_iter()
+            .take_while(|field| !is_item(field))
     }
 
     /// The assignment's title.
     pub fn title(&self) -> String {
-        self.title_part().map(|part| part.value).unwrap_or_default()
+        let title = self.header().find(|field| field.name == "title");
+        title.map(|field| field.prose()).unwrap_or_default()
     }
 
     /// Replaces the title.
     pub fn set_title(&mut self, title: &str) {
-        let lines = match self.title_part() {
-            Some(part) => part.lines.start..part.lines.start + part.value.lines().count().max(1),
-            None if self.fields().is_empty() => return,
-            None => 1..1,
+        let named = |name| self.header().find(|field| field.name == name);
+        let lines = match (named("title"), named("format")) {
+            (Some(old), _) => old.line - 1..old.last_line,
+            (None, Some(format)) => format.last_line..format.last_line,
+            (None, None) => return,
         };
-        self.replace(
-            lines,
-            &format!("title: {}\n", title.replace(char::is_control, " ")),
-        );
+        let title = title.replace(char::is_control, " ");
+        self.replace(lines, &format!("title: {title}\n"));
     }
 
     /// The ids of the course's exercises that it uses.
@@ -157,6 +145,15 @@ impl Draft {
 }
 
 impl Part {
+    fn of(fields: &[Field]) -> Self {
+        let (head, last) = (&fields[0], &fields[fields.len() - 1]);
+        Self {
+            name: head.name.clone(),
+            value: head.value.clone(),
+            lines: head.line - 1..last.last_line,
+        }
+    }
+
     /// The ids in a `use:` field; none in any other.
     pub fn used(&self) -> impl Iterator<Item = &str> {
         used_ids(&self.value).filter(|_| self.name == "use")

@@ -5,7 +5,7 @@
 
 use super::exercise::{Exercise, Task};
 use super::fields::{NONE, write_item, write_list};
-use super::judge::listed;
+use super::judge::{Work, listed};
 use crate::engine::topic;
 
 /// How hard a drill is.
@@ -239,7 +239,7 @@ impl Maker {
                 self.exercise("Hit the target", &text, scenario, task, NONE.into(), hint);
             let key = exercise
                 .routes()
-                .and_then(|routes| routes.key_reaching(&reach));
+                .and_then(|routes| routes.key_reaching(&reach, &mut Work::default()));
             match key.expect("a drill is small and well formed") {
                 Some(key) => exercise.solution = write_item(&key),
                 None if may_be_impossible => {}

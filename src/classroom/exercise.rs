@@ -3,7 +3,10 @@
 use super::fields::{Field, LessonError};
 
 /// The longest answer, in bytes.
-pub const MAX_ANSWER_BYTES: usize = 8 << 10;
+pub(super) const MAX_ANSWER_BYTES: usize = 8 << 10;
+
+/// The longest exercise, in bytes. Judging compares its lists with each other.
+const MAX_EXERCISE_BYTES: usize = 32 << 10;
 
 /// The most tests, choices or wrong answers in one exercise. Judging runs each of them.
 const MAX_CASES: usize = 8;
@@ -122,6 +125,16 @@ impl Task {
         }
     }
 
+    /// The keys that a pattern or golf exercise lists.
+    pub(super) fn keys(&self) -> impl Iterator<Item = &String> {
+        let lists: [&[String]; 2] = match self {
+            Self::Pattern { examples } => [examples, &[]],
+            Self::Golf { accept, refuse } => [accept, refuse],
+            _ => [&[], &[]],
+        };
+        lists.into_iter().flatten()
+    }
+
     /// Whether only the first answer counts, because checking it shows the right one.
     pub fn is_commitment(&self) -> bool {
         matches!(self, Self::Predict { .. } | Self::Choose { .. })
@@ -203,6 +216,11 @@ impl Exercise {
         let is_id = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
         if head.value.is_empty() || !head.value.chars().all(is_id) {
             return Err(head.error("an exercise is named by letters, digits and hyphens"));
+        }
+        let bytes: usize = fields.iter().map(|it| it.name.len() + it.value.len()).sum();
+        if head.value.len() + bytes > MAX_EXERCISE_BYTES {
+            let limit = MAX_EXERCISE_BYTES >> 10;
+            return Err(head.error(format!("an exercise may be up to {limit} KiB long")));
         }
         for name in ["test", "choice", "wrong"] {
             if let Some(field) = fields.iter().filter(|it| it.name == name).nth(MAX_CASES) {

@@ -23,6 +23,8 @@ impl std::error::Error for LessonError {}
 #[derive(Clone, Debug)]
 pub(super) struct Field {
     pub line: usize,
+    /// The last that its value runs on to.
+    pub last_line: usize,
     pub name: String,
     /// Trimmed lines, joined by `\n`.
     pub value: String,
@@ -66,6 +68,7 @@ pub(super) fn read_fields(text: &str) -> Result<Vec<Field>, LessonError> {
                     field.value += if after_blank { "\n\n" } else { "\n" };
                 }
                 field.value += content;
+                field.last_line = index + 1;
             }
             _ => {
                 let (name, value) = content.split_once([':', '：']).ok_or_else(|| LessonError {
@@ -76,6 +79,7 @@ pub(super) fn read_fields(text: &str) -> Result<Vec<Field>, LessonError> {
                 })?;
                 fields.push(Field {
                     line: index + 1,
+                    last_line: index + 1,
                     name: name.trim().to_ascii_lowercase(),
                     value: value.trim().into(),
                 });

@@ -195,19 +195,28 @@ impl Gradebook {
 
     /// The table as CSV. The byte-order mark is what makes Excel read it as UTF-8.
     pub fn csv(&self) -> String {
-        let mut csv = String::from('\u{feff}');
-        csv += "student,score,out of";
-        for exercise in &self.columns {
-            csv.extend([",", &text_cell(&exercise.id)]);
-        }
+        let mut table = csv::WriterBuilder::new()
+            .terminator(csv::Terminator::CRLF)
+            // Where cells end at semicolons, a bare name could start a second one, with a formula.
+            .quote_style(csv::QuoteStyle::Always)
+            .from_writer(Vec::from("\u{feff}"));
+        let mut write = |row: Vec<String>| table.write_record(row).expect("rows are equally long");
+        let ids = self.columns.iter().map(|exercise| text_cell(&exercise.id));
+        write(
+            ["student", "score", "out of"]
+                .map(String::from)
+                .into_iter()
+                .chain(ids)
+                .collect(),
+        );
         for student in self.students() {
-            let (name, score) = (text_cell(&student.name), student.score());
-            csv += &format!("\r\n{name},{score},{}", self.columns.len());
-            for mark in &student.marks {
-                csv.extend([",", mark.word()]);
-            }
+            let mut row = vec![text_cell(&student.name)];
+            row.extend([student.score(), self.columns.len()].map(|count| count.to_string()));
+            row.extend(student.marks.iter().map(|mark| mark.word().into()));
+            write(row);
         }
-        csv + "\r\n"
+        let bytes = table.into_inner().expect("memory can be written to");
+        String::from_utf8(bytes).expect("every cell is text")
     }
 }
 
@@ -220,7 +229,7 @@ fn text_cell(text: &str) -> String {
             .all(|c| c.is_ascii_digit() || ".,:/-+eE% ".contains(c));
     let is_formula = text.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
     let guard = if is_formula || is_number { "'" } else { "" };
-    format!("\"{guard}{}\"", text.replace('"', "\"\""))
+    format!("{guard}{text}")
 }
 
 /// Students' text reaches a terminal, where control characters are commands.

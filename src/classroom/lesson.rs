@@ -9,11 +9,12 @@ use super::course::course_exercise;
 use super::drills::{Level, drill};
 use super::exercise::Exercise;
 use super::fields::{Field, LessonError, read_fields};
+use super::judge::Work;
 use super::work::student_key;
 use crate::analysis::link::{self, LinkError};
 
 /// The version of the lesson format, which every lesson states on its first line.
-pub const LESSON_FORMAT: u32 = 1;
+pub(super) const LESSON_FORMAT: u32 = 1;
 /// The longest lesson, in bytes.
 pub const MAX_LESSON_BYTES: usize = 1 << 20;
 /// The most exercises in one lesson, drills included.
@@ -22,8 +23,9 @@ pub const MAX_EXERCISES: usize = 200;
 /// A titled list of exercises: its own, the course's, and drills.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Lesson {
-    /// A digest of what the lesson says, whatever its layout and capitals. Hand-ins name their assignment by it.
-    pub id: String,
+    /// A digest of what the lesson says, whatever its layout and capitals. Hand-ins name their
+    /// assignment by it.
+    pub(super) id: String,
     /// A few words.
     pub title: String,
     /// An introduction; may be empty.
@@ -47,8 +49,9 @@ impl Lesson {
     /// untouched start and the wrong answers must fail.
     pub fn open(text: &str) -> Result<Self, LessonError> {
         let lesson = Self::read(text)?;
+        let mut work = Work::default();
         for exercise in lesson.own_exercises() {
-            exercise.check().map_err(|message| LessonError {
+            exercise.check(&mut work).map_err(|message| LessonError {
                 line: exercise.line,
                 message: format!("exercise {}: {message}", exercise.id),
             })?;

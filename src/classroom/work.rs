@@ -15,7 +15,7 @@ const HAND_IN: &str = "warren-hand-in";
 /// The longest progress file or hand-in, in bytes.
 pub const MAX_WORK_BYTES: usize = 16 << 20;
 /// The most answers kept for one exercise: the first few, and the latest.
-pub const MAX_ATTEMPTS: usize = 6;
+const MAX_ATTEMPTS: usize = 6;
 /// The longest name of a student, in characters.
 pub const MAX_NAME_CHARS: usize = 100;
 
@@ -53,6 +53,20 @@ pub struct Attempts {
     pub answers: Vec<String>,
     /// Whether the solution was shown before the exercise was over.
     pub saw_solution: bool,
+}
+
+impl Attempts {
+    /// Refuses what [`Record::answered`] never keeps.
+    fn check(&self) -> Result<(), String> {
+        let is_too_long = |answer: &String| answer.len() > MAX_ANSWER_BYTES;
+        if self.answers.len() > MAX_ATTEMPTS || self.answers.iter().any(is_too_long) {
+            let kibibytes = MAX_ANSWER_BYTES >> 10;
+            return Err(format!(
+                "damaged: an exercise has up to {MAX_ATTEMPTS} answers, of up to {kibibytes} KiB each"
+            ));
+        }
+        Ok(())
+    }
 }
 
 /// One exercise in a learner's own browser.
@@ -122,7 +136,10 @@ impl Default for Progress {
 impl Progress {
     /// Reads what [`write`](Self::write) wrote.
     pub fn read(bytes: &[u8]) -> Result<Self, String> {
-        read_versioned(bytes, PROGRESS, "progress file")
+        let progress: Self = read_versioned(bytes, PROGRESS, "progress file")?;
+        let mut records = progress.records.values();
+        records.try_for_each(|record| record.attempts.check())?;
+        Ok(progress)
     }
 
     /// The text to store or export.
@@ -182,9 +199,9 @@ pub struct HandIn {
     format: String,
     version: u32,
     /// The assignment's [`Lesson::id`].
-    pub assignment: String,
+    pub(super) assignment: String,
     /// The assignment's title, to tell a teacher where a stray file belongs.
-    pub title: String,
+    pub(super) title: String,
     /// As the student typed it.
     pub student: String,
     /// Milliseconds since 1970 on the student's clock.
@@ -202,15 +219,7 @@ impl HandIn {
                 "damaged: a student's name has 1 to {MAX_NAME_CHARS} characters"
             ));
         }
-        if hand_in
-            .exercises
-            .values()
-            .any(|it| it.answers.len() > MAX_ATTEMPTS)
-        {
-            return Err(format!(
-                "damaged: an exercise has more than {MAX_ATTEMPTS} answers"
-            ));
-        }
+        hand_in.exercises.values().try_for_each(Attempts::check)?;
         Ok(hand_in)
     }
 

@@ -216,9 +216,9 @@ test("a teacher makes an assignment, two students hand in, and the teacher grade
     await screenshot(teacher, "classroom-grades");
     const csv = await save(teacher, "Save as CSV");
     assert.deepEqual(csv.buffer.toString().split("\r\n"), [
-      '\ufeffstudent,score,out of,"star-counts","my-pattern-1","drill.3"',
-      `"'=cmd",0,3,wrong,wrong,seen`,
-      '"王芳",3,3,right,right,right',
+      '\ufeff"student","score","out of","star-counts","my-pattern-1","drill.3"',
+      `"'=cmd","0","3","wrong","wrong","seen"`,
+      '"王芳","3","3","right","right","right"',
       "",
     ]);
   }));

@@ -51,7 +51,7 @@ proptest! {
     #[test]
     fn differences_agree_with_brute_force(first in pattern_set(), second in pattern_set()) {
         let (first, second) = (borrowed(&first), borrowed(&second));
-        let found = difference(&first, &second).unwrap();
+        let found = difference(&first, &second, &mut 0).unwrap();
         if let Some(found) = &found {
             assert_eq!(any_matches(&first, &found.key), found.in_first);
         }
@@ -63,14 +63,16 @@ proptest! {
     #[test]
     fn found_keys_agree_with_brute_force(a in pattern_set(), b in pattern_set(), not in pattern_set()) {
         let (a, b, not) = (borrowed(&a), borrowed(&b), borrowed(&not));
-        agrees_with_brute_force(find_key(&[&a, &b], &not).unwrap().as_deref(), |key| {
+        agrees_with_brute_force(find_key(&[&a, &b], &not, &mut 0).unwrap().as_deref(), |key| {
             any_matches(&a, key) && any_matches(&b, key) && !any_matches(&not, key)
         });
     }
 }
 
 fn differing_key(first: &[&str], second: &[&str]) -> Option<String> {
-    difference(first, second).unwrap().map(|found| found.key)
+    difference(first, second, &mut 0)
+        .unwrap()
+        .map(|found| found.key)
 }
 
 #[test]

@@ -2,16 +2,25 @@
 
 use std::mem::discriminant;
 
-use super::trial::{self, join};
+use super::trial::{self, Work, join};
 use super::{Check, Verdict};
 use crate::classroom::exercise::{Choice, Exercise, statements};
 use crate::scenario::{Action, Statement};
 
-pub fn judge_build(exercise: &Exercise, tests: &[String], answer: &str) -> Result<Verdict, String> {
+pub fn judge_build(
+    exercise: &Exercise,
+    tests: &[String],
+    answer: &str,
+    work: &mut Work,
+) -> Result<Verdict, String> {
     check_fair_play(exercise, answer)?;
     let mut verdict = Verdict::default();
     for test in tests {
-        verdict = try_script(join(&[&exercise.scenario, answer, test]), verdict.checks)?;
+        verdict = try_script(
+            join(&[&exercise.scenario, answer, test]),
+            verdict.checks,
+            work,
+        )?;
         if !verdict.passed {
             break;
         }
@@ -30,11 +39,12 @@ pub fn judge_break(
     moves: &[String],
     goal: &str,
     answer: &str,
+    work: &mut Work,
 ) -> Result<Verdict, String> {
     if let Some(other) = statements(answer).iter().find(|line| !moves.contains(line)) {
         return Err(format!("`{other}` is not one of your moves."));
     }
-    let mut verdict = try_script(join(&[&exercise.scenario, answer, goal]), Vec::new())?;
+    let mut verdict = try_script(join(&[&exercise.scenario, answer, goal]), Vec::new(), work)?;
     // A move that is refused, or has nothing to act on, does not undo the damage.
     verdict.passed = verdict
         .checks
@@ -54,6 +64,7 @@ pub fn judge_choice(
     experiment: &str,
     choices: &[Choice],
     answer: &str,
+    work: &mut Work,
 ) -> Result<Verdict, String> {
     let is_chosen = |choice: &Choice| choice.label.eq_ignore_ascii_case(answer.trim());
     if !choices.iter().any(is_chosen) {
@@ -64,6 +75,7 @@ pub fn judge_choice(
         let verdict = try_script(
             join(&[&exercise.scenario, experiment, &choice.check]),
             Vec::new(),
+            work,
         )?;
         failures.extend(verdict.symptom.iter().flat_map(|failure| [" ", failure]));
         if verdict.passed {
@@ -82,8 +94,8 @@ pub fn judge_choice(
     })
 }
 
-fn try_script(script: String, mut checks: Vec<Check>) -> Result<Verdict, String> {
-    checks.extend(trial::checks(&script)?);
+fn try_script(script: String, mut checks: Vec<Check>, work: &mut Work) -> Result<Verdict, String> {
+    checks.extend(work.checks(&script)?);
     let failures = checks.iter().filter(|check| !check.passed);
     let symptom: Vec<_> = failures.map(|check| check.text.clone()).collect();
     Ok(Verdict {

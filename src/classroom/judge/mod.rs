@@ -7,10 +7,14 @@ mod trial;
 
 pub use patterns::Example;
 pub use routing::Routes;
+pub(super) use trial::Work;
 
 use super::exercise::{Exercise, MAX_ANSWER_BYTES, Task, statements};
 use super::fields::{read_list, write_list};
 use crate::scenario::{DEFAULT_VHOST, parse_statement};
+
+/// Simulation steps, and their like in proofs, that trying out all of a lesson may take.
+const MAX_LESSON_STEPS: u64 = 2_000_000;
 
 /// What came of an answer.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -51,6 +55,10 @@ pub struct Witness {
 impl Exercise {
     /// Judges an answer. An error says why the text is no answer at all.
     pub fn judge(&self, answer: &str) -> Result<Verdict, String> {
+        self.judge_counting(answer, &mut Work::default())
+    }
+
+    fn judge_counting(&self, answer: &str, work: &mut Work) -> Result<Verdict, String> {
         if answer.len() > MAX_ANSWER_BYTES {
             return Err(format!(
                 "An answer may be up to {} KiB long.",
@@ -61,17 +69,19 @@ impl Exercise {
             return Err("There is no answer yet.".into());
         }
         match &self.task {
-            Task::Predict { send } => routing::judge_prediction(self, send, answer),
-            Task::Key { reach } => routing::judge_key(self, reach, answer),
-            Task::Pattern { .. } => patterns::judge_rule(self, answer),
-            Task::Golf { .. } => patterns::judge_golf(self, answer),
-            Task::Build { tests } => experiments::judge_build(self, tests, answer),
-            Task::Break { moves, goal } => experiments::judge_break(self, moves, goal, answer),
+            Task::Predict { send } => routing::judge_prediction(self, send, answer, work),
+            Task::Key { reach } => routing::judge_key(self, reach, answer, work),
+            Task::Pattern { .. } => patterns::judge_rule(self, answer, work),
+            Task::Golf { .. } => patterns::judge_golf(self, answer, work),
+            Task::Build { tests } => experiments::judge_build(self, tests, answer, work),
+            Task::Break { moves, goal } => {
+                experiments::judge_break(self, moves, goal, answer, work)
+            }
             Task::Choose {
                 experiment,
                 choices,
                 ..
-            } => experiments::judge_choice(self, experiment, choices, answer),
+            } => experiments::judge_choice(self, experiment, choices, answer, work),
         }
     }
 
@@ -136,9 +146,15 @@ impl Exercise {
         })
     }
 
-    /// Finds the mistakes that an author can make.
-    pub(super) fn check(&self) -> Result<(), String> {
-        let verdict = self.judge(&self.solution)?;
+    /// Finds the mistakes that an author can make. `work` is that of the whole lesson.
+    pub(super) fn check(&self, work: &mut Work) -> Result<(), String> {
+        let mut judge = |answer: &str| {
+            let verdict = self.judge_counting(answer, work);
+            (work.steps <= MAX_LESSON_STEPS).then_some(verdict).ok_or_else(|| {
+                format!("trying out the lesson up to here takes over {MAX_LESSON_STEPS} steps. Split it, or send fewer messages.")
+            })
+        };
+        let verdict = judge(&self.solution)??;
         if !verdict.passed {
             let failures = verdict.checks.iter().filter(|check| !check.passed);
             let failures: String = failures.flat_map(|check| [" ", &check.text]).collect();
@@ -147,11 +163,11 @@ impl Exercise {
                 verdict.summary
             ));
         }
-        if self.judge(&self.start).is_ok_and(|verdict| verdict.passed) {
+        if judge(&self.start)?.is_ok_and(|verdict| verdict.passed) {
             return Err("it passes untouched".into());
         }
         for mistake in &self.mistakes {
-            if self.judge(&mistake.answer)?.passed {
+            if judge(&mistake.answer)??.passed {
                 return Err(format!(
                     "`wrong: {}` passes",
                     self.summarise(&mistake.answer)

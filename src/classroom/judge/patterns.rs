@@ -1,9 +1,9 @@
 //! Exercises whose answer is a set of patterns: write the pattern, and golf.
 
 use super::routing::Routes;
-use super::trial::join;
+use super::trial::{Work, join};
 use super::{Verdict, Witness, as_set, key_in_prose};
-use crate::analysis::prover::{MAX_KEY_BYTES, difference};
+use crate::analysis::prover::MAX_KEY_BYTES;
 use crate::classroom::exercise::{Exercise, Task};
 use crate::classroom::fields::read_list;
 use crate::engine::topic;
@@ -67,11 +67,10 @@ impl Exercise {
     }
 }
 
-pub fn judge_rule(exercise: &Exercise, answer: &str) -> Result<Verdict, String> {
+pub fn judge_rule(exercise: &Exercise, answer: &str, work: &mut Work) -> Result<Verdict, String> {
     let (patterns, rule) = (read_patterns(answer)?, read_patterns(&exercise.solution)?);
-    let found = difference(&borrowed(&patterns), &borrowed(&rule));
-    match found.map_err(|error| format!("Sorry, {error}."))? {
-        Some(found) => wrong_key(exercise, patterns, &found.key),
+    match work.differing_key(&patterns, &rule)? {
+        Some(key) => wrong_key(exercise, patterns, &key),
         None => right(
             exercise,
             &patterns,
@@ -80,13 +79,10 @@ pub fn judge_rule(exercise: &Exercise, answer: &str) -> Result<Verdict, String> 
     }
 }
 
-pub fn judge_golf(exercise: &Exercise, answer: &str) -> Result<Verdict, String> {
-    let patterns = read_patterns(answer)?;
-    if let Some(example) = exercise
-        .examples(answer)
-        .iter()
-        .find(|it| it.is_matched != it.is_wanted)
-    {
+pub fn judge_golf(exercise: &Exercise, answer: &str, work: &mut Work) -> Result<Verdict, String> {
+    let (patterns, examples) = (read_patterns(answer)?, exercise.examples(answer));
+    work.count_matching(exercise.task.keys().map(String::len).sum(), answer.len());
+    if let Some(example) = examples.iter().find(|it| it.is_matched != it.is_wanted) {
         return wrong_key(exercise, patterns, &example.key);
     }
     let (count, par) = (patterns.len(), exercise.par());
@@ -101,7 +97,7 @@ pub fn are_equivalent(first: &str, second: &str) -> bool {
     let (Ok(first), Ok(second)) = (read_patterns(first), read_patterns(second)) else {
         return false;
     };
-    difference(&borrowed(&first), &borrowed(&second)) == Ok(None)
+    Work::default().differing_key(&first, &second) == Ok(None)
 }
 
 pub fn evidence(exercise: &Exercise) -> Result<String, String> {
@@ -124,8 +120,8 @@ pub fn evidence(exercise: &Exercise) -> Result<String, String> {
 fn right(exercise: &Exercise, patterns: &[String], summary: String) -> Result<Verdict, String> {
     let routes = exercise.routes()?;
     let mut script = bound(exercise, &routes, patterns);
-    for example in exercise.examples("") {
-        script += &join(&[&routes.publish(&example.key), "wait 800ms"]);
+    for key in exercise.task.keys() {
+        script += &join(&[&routes.publish(key), "wait 800ms"]);
     }
     Ok(Verdict {
         passed: true,
@@ -195,10 +191,6 @@ fn read_patterns(answer: &str) -> Result<Vec<String>, String> {
 
 fn any_matches(patterns: &[String], key: &str) -> bool {
     patterns.iter().any(|pattern| topic::matches(pattern, key))
-}
-
-fn borrowed(patterns: &[String]) -> Vec<&str> {
-    patterns.iter().map(String::as_str).collect()
 }
 
 fn queue(routes: &Routes) -> String {

@@ -1,6 +1,6 @@
 //! Exercises about where one message goes: predict, and find the key.
 
-use super::trial::{self, join};
+use super::trial::{self, Work, join};
 use super::{Verdict, Witness, as_set, key_in_prose, listed};
 use crate::analysis::prover::{MAX_KEY_BYTES, find_key};
 use crate::classroom::exercise::{Exercise, Task};
@@ -20,8 +20,7 @@ pub struct Routes {
     pub headers: String,
     /// In the order declared. Patterns are bound to the last.
     pub queues: Vec<String>,
-    /// In the order declared.
-    pub bindings: Vec<Binding>,
+    bindings: Vec<Binding>,
     topic_exchanges: Vec<String>,
     has_other_routes: bool,
 }
@@ -107,8 +106,8 @@ impl Routes {
     }
 
     /// Runs `script` and sees which queues hold a message.
-    fn reached(&self, script: &str) -> Result<Vec<String>, String> {
-        let simulation = trial::run(script)?;
+    fn reached(&self, script: &str, work: &mut Work) -> Result<Vec<String>, String> {
+        let simulation = work.run(script)?;
         if let Some(refusal) = simulation.unexpected_refusals().first() {
             return Err(narrate::happening(&refusal.happening));
         }
@@ -150,6 +149,7 @@ impl Routes {
     pub(in crate::classroom) fn key_reaching(
         &self,
         reach: &[String],
+        work: &mut Work,
     ) -> Result<Option<String>, String> {
         if self.has_other_routes {
             return Err("Finding a key needs queues that are bound straight to one exchange, with no alternate.".into());
@@ -159,16 +159,21 @@ impl Routes {
             .map(|name| self.patterns(|queue| queue == name))
             .collect();
         let each_of: Vec<_> = each_of.iter().map(Vec::as_slice).collect();
-        find_key(&each_of, &self.patterns(|queue| !reach.contains(queue)))
-            .map_err(|error| format!("Sorry, {error}."))
+        let none_of = self.patterns(|queue| !reach.contains(queue));
+        work.prove(|spent| find_key(&each_of, &none_of, spent))
     }
 }
 
-pub fn judge_prediction(exercise: &Exercise, send: &str, answer: &str) -> Result<Verdict, String> {
+pub fn judge_prediction(
+    exercise: &Exercise,
+    send: &str,
+    answer: &str,
+    work: &mut Work,
+) -> Result<Verdict, String> {
     let routes = exercise.routes()?;
     let predicted = routes.named_queues(read_list(answer)?)?;
     let script = join(&[&exercise.scenario, send]);
-    let reached = routes.reached(&script)?;
+    let reached = routes.reached(&script, work)?;
     Ok(Verdict {
         passed: reached == predicted,
         summary: format!("The message reaches {}.", listed(&reached)),
@@ -179,17 +184,22 @@ pub fn judge_prediction(exercise: &Exercise, send: &str, answer: &str) -> Result
     })
 }
 
-pub fn judge_key(exercise: &Exercise, reach: &[String], answer: &str) -> Result<Verdict, String> {
+pub fn judge_key(
+    exercise: &Exercise,
+    reach: &[String],
+    answer: &str,
+    work: &mut Work,
+) -> Result<Verdict, String> {
     let routes = exercise.routes()?;
     let reach = routes.named_queues(reach.to_vec())?;
     let key = match &read_list(answer)?[..] {
-        [] => return judge_no_key(exercise, &routes, &reach),
+        [] => return judge_no_key(exercise, &routes, &reach, work),
         [key] if key.len() <= MAX_KEY_BYTES => key.clone(),
         [_] => return Err(format!("A key may be up to {MAX_KEY_BYTES} bytes long.")),
         _ => return Err("Give one key. Its words are joined by dots, not spaces.".into()),
     };
     let script = join(&[&exercise.scenario, &routes.publish(&key)]);
-    let reached = routes.reached(&script)?;
+    let reached = routes.reached(&script, work)?;
     let mut summary = format!(
         "With {}, the message reaches {}.",
         key_in_prose(&key),
@@ -208,8 +218,13 @@ pub fn judge_key(exercise: &Exercise, reach: &[String], answer: &str) -> Result<
     })
 }
 
-fn judge_no_key(exercise: &Exercise, routes: &Routes, reach: &[String]) -> Result<Verdict, String> {
-    let passed = routes.key_reaching(reach)?.is_none();
+fn judge_no_key(
+    exercise: &Exercise,
+    routes: &Routes,
+    reach: &[String],
+    work: &mut Work,
+) -> Result<Verdict, String> {
+    let passed = routes.key_reaching(reach, work)?.is_none();
     let summary = if passed {
         format!(
             "Proved: of all possible keys, none reaches exactly {}.",

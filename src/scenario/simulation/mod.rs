@@ -106,6 +106,11 @@ impl Simulation {
         self.now
     }
 
+    /// The steps taken so far.
+    pub(crate) fn steps(&self) -> u64 {
+        self.guard.steps
+    }
+
     /// Runs all that is due up to and including `ms`, in about `budget` steps at most. A step is a
     /// frame, an event or a statement, and takes a microsecond or two.
     pub fn advance_to(&mut self, ms: Millis, budget: u64) -> Progress {

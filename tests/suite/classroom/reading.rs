@@ -151,6 +151,46 @@ fn controls_edit_a_draft_without_disturbing_its_text() {
     assert!(draft.0.contains("\n// "));
 }
 
+#[test]
+fn controls_keep_to_the_lines_of_their_own_fields() {
+    let mut draft =
+        Draft("// mine\nformat: 1\nuse: stocks\n// the drills\ndrills: count=1 level=1\n".into());
+    draft.set_title("One");
+    draft.0 = draft.0.replace("title: One", "title:\n  One\n  more");
+    assert_eq!(draft.title(), "One more");
+    draft.set_title("Two");
+    draft.set_used("stocks", false);
+    assert_eq!(
+        draft.0,
+        "// mine\nformat: 1\ntitle: Two\n// the drills\ndrills: count=1 level=1\n"
+    );
+}
+
+#[test]
+fn a_whole_lesson_has_a_cap_on_its_work() {
+    let refusal = |fields: &str| {
+        let exercise = |number| format!("exercise: e{number}\ntitle: t\ntext: t\n{fields}\n");
+        let exercises: String = (0..200).map(exercise).collect();
+        Lesson::open(&format!("format: 1\ntitle: t\n{exercises}"))
+            .unwrap_err()
+            .message
+    };
+    // Large bodies are steps that cost a test little time.
+    let runs = "kind: build\nsolution: queue q\ntest: publish \"\" q \"m\" size=4000000\n expect q ready=1";
+    assert!(refusal(runs).contains("takes over 2000000 steps"));
+    let long = format!(
+        "kind: pattern\nsolution: a\nexamples: {}",
+        "a ".repeat(17_000)
+    );
+    let lesson = format!("format: 1\ntitle: t\nexercise: e\ntitle: t\ntext: t\n{long}");
+    assert!(
+        Lesson::read(&lesson)
+            .unwrap_err()
+            .message
+            .contains("32 KiB")
+    );
+}
+
 /// Overwrites, cuts and transplants pieces of `original`.
 fn mutants(original: &'static str) -> impl Strategy<Value = Vec<u8>> {
     let edits = prop::collection::vec(any::<(Index, Index, u8, u8)>(), 1..5);
