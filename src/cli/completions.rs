@@ -1,6 +1,5 @@
 //! `warren completions`: a shell's completion script.
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::CommandFactory;
@@ -18,6 +17,6 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         "warren",
         &mut script,
     );
-    std::io::stdout().write_all(&script)?;
+    super::output::print(script)?;
     Ok(ExitCode::SUCCESS)
 }

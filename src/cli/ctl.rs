@@ -5,12 +5,12 @@ mod client;
 mod listings;
 mod verbs;
 
-use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
+use super::output::{complain, print};
 use super::serve::DataDir;
 use client::Refused;
 use verbs::Verb;
@@ -77,7 +77,7 @@ enum Outcome {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let outcome = match actions::perform(&args) {
         Err(error) if error.is::<Refused>() => {
-            eprintln!("warren: {error:#}");
+            complain(&error);
             return Ok(ExitCode::from(1));
         }
         outcome => outcome?,
@@ -86,10 +86,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Formatter::Json => format!("{:#}\n", as_json(outcome)),
         Formatter::Table => as_text(outcome, &args),
     };
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(ExitCode::SUCCESS),
-    }
+    print(text)?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn as_json(outcome: Outcome) -> Value {

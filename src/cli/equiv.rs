@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use super::r#match::short_string;
+use super::output::{print, print_lines};
 use crate::analysis::prover::difference;
 use crate::scenario::quote;
 
@@ -17,16 +18,12 @@ pub struct Args {
 }
 
 pub fn run(Args { a, b }: &Args) -> anyhow::Result<ExitCode> {
-    let Some(found) = difference(&[a], &[b])? else {
-        println!("{} and {} match the same keys", quote(a), quote(b));
+    let Some(found) = difference(&[a], &[b], &mut 0)? else {
+        print_lines([format!("{} and {} match the same keys", quote(a), quote(b))])?;
         return Ok(ExitCode::SUCCESS);
     };
-    let (yes, no) = if found.in_first { (a, b) } else { (b, a) };
-    println!(
-        "{} matches this key, and {} does not:",
-        quote(yes),
-        quote(no)
-    );
-    println!("{}", serde_json::to_string(&found.key)?);
+    let [yes, no] = if found.in_first { [a, b] } else { [b, a] }.map(|pattern| quote(pattern));
+    print_lines([format!("{yes} matches this key, and {no} does not:")])?;
+    print(serde_json::to_string(&found.key)? + "\n")?;
     Ok(ExitCode::FAILURE)
 }

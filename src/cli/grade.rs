@@ -4,9 +4,10 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 
-use super::lesson::read_lesson;
+use super::lesson::open;
+use super::output::print_lines;
 use super::run::read_at_most;
 use crate::classroom::{Gradebook, MAX_WORK_BYTES, Mark};
 
@@ -24,7 +25,18 @@ pub struct Args {
 
 /// Exits 1 if any file was left out.
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let mut book = Gradebook::new(read_lesson(&args.assignment)?);
+    // With its name forgotten, `--csv` would take the first hand-in's and overwrite that.
+    if let Some(path) = &args.csv
+        && path
+            .extension()
+            .is_some_and(|it| it == "json" || it == "lesson")
+    {
+        bail!(
+            "--csv takes the table's name, such as grades.csv, and not {}",
+            path.display()
+        );
+    }
+    let mut book = Gradebook::new(open(&args.assignment)?.0);
     for path in &args.files {
         let name = path.display().to_string();
         match read_at_most(path, MAX_WORK_BYTES, "a hand-in") {
@@ -32,7 +44,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
             Err(error) => book.reject(&name, &error.to_string()),
         }
     }
-    print_table(&book);
+    print_lines(table(&book))?;
     for rejection in book.rejected() {
         eprintln!("Not graded: {rejection}");
     }
@@ -42,11 +54,11 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::from(u8::from(!book.rejected().is_empty())))
 }
 
-fn print_table(book: &Gradebook) {
+fn table(book: &Gradebook) -> Vec<String> {
     let total = book.exercises().len();
     let numbers: String = (1..=total).map(|number| format!("{number:>4}")).collect();
     // Names come last, where their width on a terminal cannot bend the columns.
-    println!("{numbers}    score  student");
+    let mut lines = vec![format!("{numbers}    score  student")];
     for student in book.students() {
         let cell = |mark: &Mark| match mark {
             Mark::Right => "   +",
@@ -56,18 +68,16 @@ fn print_table(book: &Gradebook) {
         };
         let cells: String = student.marks.iter().map(cell).collect();
         let score = format!("{}/{total}", student.score());
-        println!("{cells}{score:>9}  {}", student.name);
+        lines.push(format!("{cells}{score:>9}  {}", student.name));
     }
-    println!("\n+ right   x wrong   s saw the solution   . blank\n");
+    lines.extend(["", "+ right   x wrong   s saw the solution   . blank", ""].map(String::from));
     for (column, exercise) in book.exercises().iter().enumerate() {
         let (solved, students) = (book.solved_by(column), book.students().len());
-        println!(
-            "{:>4}  {}: {solved} of {students} right",
-            column + 1,
-            exercise.id
-        );
+        let (number, id) = (column + 1, &exercise.id);
+        lines.push(format!("{number:>4}  {id}: {solved} of {students} right"));
         for (answer, count) in book.wrong_answers(column) {
-            println!("        {count} tried {answer}");
+            lines.push(format!("        {count} tried {answer}"));
         }
     }
+    lines
 }

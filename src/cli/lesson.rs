@@ -4,11 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 
+use super::output::print_lines;
 use super::run::read_at_most;
 use crate::analysis::link;
-use crate::classroom::{Lesson, MAX_LESSON_BYTES, assignment_text, course};
+use crate::classroom::{Exercise, Lesson, MAX_LESSON_BYTES, assignment_text, course};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,58 +24,58 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let lessons = match &args.lesson {
-        Some(source) => &[read_lesson(source)?],
-        None => course(),
-    };
-    if let Some((page, source)) = args.link.as_ref().zip(args.lesson.as_ref()) {
-        println!("{page}#a={}", link::encode(&read_text(source)?)?);
+    let opened = args.lesson.as_deref().map(open).transpose()?;
+    if let Some((page, (_, text))) = args.link.as_ref().zip(opened.as_ref()) {
+        // An address copied from the browser names one of the page's views.
+        let page = page.split('#').next().unwrap_or_default();
+        print_lines([format!("{page}#a={}", link::encode(text)?)])?;
         return Ok(ExitCode::SUCCESS);
     }
+    let lessons = match opened {
+        Some((lesson, _)) => &[lesson],
+        None => course(),
+    };
+    let mut lines = Vec::new();
     for lesson in lessons {
-        println!("{}", lesson.title);
+        lines.push(lesson.title.clone());
         for exercise in lesson.exercises("") {
-            println!(
-                "  {:<28}{:<19}{}",
-                exercise.id,
-                exercise.task.label(),
-                exercise.title
-            );
-            let Some(folder) = &args.scenarios else {
-                continue;
-            };
-            fs::create_dir_all(folder)?;
-            for (index, script) in exercise
-                .evidence()
-                .map_err(|error| anyhow!(error))?
-                .iter()
-                .enumerate()
-            {
-                fs::write(
-                    folder.join(format!("{}-{}.warren", exercise.id, index + 1)),
-                    script,
-                )?;
+            let (id, kind, title) = (&exercise.id, exercise.task.label(), &exercise.title);
+            lines.push(format!("  {id:<27} {kind:<19}{title}"));
+            if let Some(folder) = &args.scenarios {
+                write_scenarios(&exercise, folder)
+                    .with_context(|| format!("cannot write {id} into {}", folder.display()))?;
             }
         }
     }
+    print_lines(lines)?;
     Ok(ExitCode::SUCCESS)
 }
 
-/// Reads and checks the lesson in a file or a link.
-pub fn read_lesson(source: &str) -> anyhow::Result<Lesson> {
-    let name = if is_link(source) { "the link" } else { source };
-    Lesson::open(&read_text(source)?).with_context(|| name.to_owned())
-}
-
-fn is_link(source: &str) -> bool {
-    source.contains("#a=") && !Path::new(source).exists()
-}
-
-fn read_text(source: &str) -> anyhow::Result<String> {
-    if is_link(source) {
-        return Ok(assignment_text(source)?);
+fn write_scenarios(exercise: &Exercise, folder: &Path) -> anyhow::Result<()> {
+    fs::create_dir_all(folder)?;
+    let scripts = exercise.evidence().map_err(anyhow::Error::msg)?;
+    for (number, script) in (1..).zip(scripts) {
+        fs::write(
+            folder.join(format!("{}-{number}.warren", exercise.id)),
+            script,
+        )?;
     }
-    let text = read_at_most(Path::new(source), MAX_LESSON_BYTES, "a lesson")
-        .with_context(|| source.to_owned())?;
-    Ok(assignment_text(&text)?)
+    Ok(())
+}
+
+/// Reads and tries out the lesson in a file or a link, and gives its text too.
+pub fn open(source: &str) -> anyhow::Result<(Lesson, String)> {
+    let is_link = source.contains("#a=") && !Path::new(source).exists();
+    let read = || {
+        let text = match is_link {
+            true => assignment_text(source)?,
+            false => assignment_text(&read_at_most(
+                Path::new(source),
+                MAX_LESSON_BYTES,
+                "a lesson",
+            )?)?,
+        };
+        anyhow::Ok((Lesson::open(&text)?, text))
+    };
+    read().with_context(|| if is_link { "the link" } else { source }.to_owned())
 }

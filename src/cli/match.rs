@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use super::output::print_lines;
 use crate::analysis::prover::MAX_KEY_BYTES;
 use crate::engine::topic;
 use crate::scenario::{narrate, quote};
@@ -27,26 +28,23 @@ pub fn short_string(text: &str) -> Result<String, String> {
     Ok(text.into())
 }
 
-pub fn run(Args { pattern, key }: &Args) -> ExitCode {
+pub fn run(Args { pattern, key }: &Args) -> anyhow::Result<ExitCode> {
     let explanation = topic::explain(pattern, key);
-    let wanted: Vec<_> = topic::words(pattern).collect();
-    let given: Vec<_> = topic::words(key).collect();
-    for (&word, taken) in wanted.iter().zip(&explanation.taken) {
-        let taken: Vec<_> = given[taken.clone()]
-            .iter()
-            .map(|word| quote(word))
-            .collect();
-        match word {
-            "#" if taken.is_empty() => println!("# takes no word"),
-            "#" | "*" => println!("{word} takes {}", taken.join(" ")),
-            _ => println!("{} is the same in the key", quote(word)),
-        }
-    }
-    let Some(miss) = explanation.miss else {
-        println!("{} matches {}", quote(pattern), quote(key));
-        return ExitCode::SUCCESS;
+    let given: Vec<_> = topic::words(key).map(quote).collect();
+    let steps = topic::words(pattern).zip(&explanation.taken);
+    let steps = steps.map(|(word, taken)| match word {
+        "#" if taken.is_empty() => "# takes no word".into(),
+        "#" | "*" => format!("{word} takes {}", given[taken.clone()].join(" ")),
+        _ => format!("{} is the same in the key", quote(word)),
+    });
+    let miss = explanation
+        .miss
+        .map(|miss| narrate::miss(miss, pattern, key));
+    let (verb, code) = match miss {
+        None => ("matches", ExitCode::SUCCESS),
+        Some(_) => ("does not match", ExitCode::FAILURE),
     };
-    println!("{}", narrate::miss(miss, pattern, key));
-    println!("{} does not match {}", quote(pattern), quote(key));
-    ExitCode::FAILURE
+    let verdict = format!("{} {verb} {}", quote(pattern), quote(key));
+    print_lines(steps.chain(miss).chain([verdict]))?;
+    Ok(code)
 }

@@ -10,6 +10,7 @@ mod equiv;
 mod grade;
 mod lesson;
 mod r#match;
+mod output;
 mod run;
 mod serve;
 
@@ -21,7 +22,7 @@ use clap::{Parser, Subcommand};
 #[command(name = "warren", version, about)]
 struct Cli {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Command,
 }
 
 #[derive(Subcommand)]
@@ -55,21 +56,20 @@ pub fn main() -> ExitCode {
     // The HTTP client brings no cryptography of its own.
     drop(crate::server::tls::cryptography().install_default());
     let outcome: anyhow::Result<ExitCode> = match Cli::parse().command {
-        Some(Command::Serve(args)) => serve::run(args),
-        Some(Command::Ctl(args)) => ctl::run(args),
-        Some(Command::Completions(args)) => completions::run(&args),
-        Some(Command::Run(args)) => run::run(&args),
-        Some(Command::Data(command)) => data::run(&command),
-        Some(Command::Bench(args)) => bench::run(args),
-        Some(Command::Check(args)) => Ok(check::run(&args)),
-        Some(Command::Match(args)) => Ok(r#match::run(&args)),
-        Some(Command::Equiv(args)) => equiv::run(&args),
-        Some(Command::Grade(args)) => grade::run(&args),
-        Some(Command::Lesson(args)) => lesson::run(&args),
-        None => Ok(ExitCode::SUCCESS),
+        Command::Serve(args) => serve::run(args),
+        Command::Ctl(args) => ctl::run(args),
+        Command::Completions(args) => completions::run(&args),
+        Command::Run(args) => run::run(&args),
+        Command::Data(command) => data::run(&command),
+        Command::Bench(args) => bench::run(args),
+        Command::Check(args) => Ok(check::run(&args)),
+        Command::Match(args) => r#match::run(&args),
+        Command::Equiv(args) => equiv::run(&args),
+        Command::Grade(args) => grade::run(&args),
+        Command::Lesson(args) => lesson::run(&args),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("warren: {error:#}");
+        output::complain(&error);
         ExitCode::from(2)
     })
 }

@@ -232,10 +232,10 @@ impl Credentials {
         if let Some(password) = &self.password {
             return Ok(password.clone());
         }
-        if std::io::stdin().is_terminal() {
-            eprint!("Password (shown as you type): ");
-        }
-        let line = std::io::stdin().lines().next().transpose()?;
+        let line = match std::io::stdin().is_terminal() {
+            true => Some(rpassword::prompt_password("Password: ")?),
+            false => std::io::stdin().lines().next().transpose()?,
+        };
         line.filter(|line| !line.is_empty())
             .context("give a password, as an argument or on standard input")
     }

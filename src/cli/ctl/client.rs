@@ -132,10 +132,12 @@ impl<'a> Call<'a> {
         self
     }
 
+    /// RabbitMQ reads it from a header, which can hold only ASCII, and Warren from the query too.
     pub fn because(self, reason: &'a str) -> Self {
+        let query = format!("?reason={}", utf8_percent_encode(reason, NON_ALPHANUMERIC));
         Self {
-            reason: Some(reason),
-            ..self
+            reason: Some(reason).filter(|it| it.bytes().all(|byte| matches!(byte, b' '..=b'~'))),
+            ..self.then(&query)
         }
     }
 

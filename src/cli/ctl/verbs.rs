@@ -135,7 +135,7 @@ pub struct Columns {
 #[derive(clap::Args)]
 pub struct Credentials {
     pub name: String,
-    /// [default: a line of standard input]
+    /// [default: asked for, or else a line of standard input]
     #[arg(allow_hyphen_values = true)]
     pub password: Option<String>,
 }

@@ -149,10 +149,10 @@ fn the_later_of_two_hand_ins_is_graded_in_either_order() {
 fn names_stay_text_in_a_spreadsheet() {
     let names = ["=1+1", " @a", "\t-2", "007", "Lee, \"Al\"\n=x", "王芳"];
     let csv = graded(&names.map(|name| hand_in(name, &[]))).csv();
-    assert!(csv.starts_with("\u{feff}student,score,out of,\"first-star\","));
+    assert!(csv.starts_with("\u{feff}\"student\",\"score\",\"out of\",\"first-star\","));
     let cells: Vec<_> = csv
         .split("\r\n")
-        .filter_map(|row| Some(row.split_once(",0,7,")?.0))
+        .filter_map(|row| Some(row.split_once(r#","0","7","#)?.0))
         .collect();
     assert_eq!(
         cells,
@@ -189,6 +189,11 @@ fn bad_files_are_named_and_the_rest_are_graded() {
             "newer",
             &HAND_IN.replace("\"version\":1", "\"version\":9"),
             "a hand-in of format version 9",
+        ),
+        (
+            "wordy",
+            &hand_in("Bo", &[("write-suffix", &[&"a".repeat(9000)])]).write(),
+            "damaged: an exercise has up to 6 answers, of up to 8 KiB",
         ),
         ("huge", &" ".repeat(17 << 20), "a hand-in may be 16 MiB"),
     ];
@@ -231,9 +236,33 @@ fn bad_files_are_named_and_the_rest_are_graded() {
         assert!(
             fs::read_to_string(path("out.csv"))
                 .unwrap()
-                .contains("\"王芳\",4,7,wrong,right,seen,")
+                .contains(r#""王芳","4","7","wrong","right","seen","#)
         );
     }
     assert_eq!(warren(["grade", &path("lesson"), &path("good")]).code, 0);
     assert_eq!(warren(["grade", &path("good"), &path("good")]).code, 2);
+    fs::write(path("first.json"), HAND_IN).unwrap();
+    let slip = warren([
+        "grade",
+        &path("lesson"),
+        "--csv",
+        &path("first.json"),
+        &path("good"),
+    ]);
+    assert_eq!(
+        (slip.code, &*fs::read_to_string(path("first.json")).unwrap()),
+        (2, HAND_IN)
+    );
+}
+
+#[test]
+fn a_strangers_lesson_cannot_steer_the_terminal() {
+    let steering = |from| {
+        let text = ASSIGNMENT.replacen(from, &format!("{from}\x1b[2J"), 1);
+        let run = warren(["lesson", &format!("#a={}", link::encode(&text).unwrap())]);
+        run.stdout + &run.stderr
+    };
+    for shown in ["title: ", "use: "].map(steering) {
+        assert!(shown.contains("\u{fffd}[2J"), "{shown}");
+    }
 }

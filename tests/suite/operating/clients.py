@@ -1,7 +1,11 @@
 """Other people's clients, for the tests beside this file: `clients.py FUNCTION ARGUMENT...`."""
 
+import os
+import pty
 import ssl
 import sys
+import termios
+import time
 import warnings
 
 import pika
@@ -31,6 +35,33 @@ def echo_over_tls(url, authority):
             channel.basic_publish("", "echo", body)
         deliveries = channel.consume("echo", auto_ack=True)
         assert [next(deliveries)[2] for _ in bodies] == bodies
+
+
+def wait_to_be_closed(url):
+    connection = connect(url)
+    try:
+        while True:
+            connection.sleep(1)
+    except pika.exceptions.ConnectionClosedByBroker as closed:
+        print(closed.reply_text)
+
+
+def type_password(warren, folder):
+    """Prints all that a terminal shows while a user is added."""
+    pid, terminal = pty.fork()
+    if pid == 0:
+        os.execv(warren, [warren, "ctl", "--data-dir", folder, "add_user", "ada"])
+    shown = b""
+    while b"Password" not in shown:
+        shown += os.read(terminal, 1000)
+    deadline = time.monotonic() + 10
+    while termios.tcgetattr(terminal)[3] & termios.ECHO and time.monotonic() < deadline:
+        time.sleep(0.01)
+    os.write(terminal, b"hush\n")
+    while b"Added" not in shown:
+        shown += os.read(terminal, 1000)
+    os.waitpid(pid, 0)
+    print(shown.decode())
 
 
 def fill(url, queue, count):

@@ -166,6 +166,52 @@ fn the_token_is_its_owners_and_dies_with_the_broker() {
 }
 
 #[test]
+fn a_typed_password_is_not_shown() {
+    let served = Served::start(&[]);
+    let shown = python(&[
+        "type_password",
+        env!("CARGO_BIN_EXE_warren"),
+        served.data().to_str().unwrap(),
+    ]);
+    assert!(!shown.contains("hush"), "{shown}");
+    served.ctl("authenticate_user ada hush");
+}
+
+#[test]
+fn a_closed_client_is_told_why_in_any_script() {
+    let served = Served::start(&[]);
+    let amqp = served.url("amqp://");
+    let client = std::thread::spawn(move || python(&["wait_to_be_closed", &amqp]));
+    while !client.is_finished() {
+        served.ctl("close_all_connections 下课");
+    }
+    assert_eq!(client.join().unwrap(), "CONNECTION_FORCED - 下课\n");
+}
+
+#[test]
+fn a_bare_command_shows_its_help() {
+    let bare = warren([""; 0]);
+    assert!(bare.code == 2 && bare.stderr.contains("Usage: warren"));
+}
+
+#[test]
+fn a_reader_that_has_gone_changes_no_exit_code() {
+    for (args, code) in [
+        (&["lesson"][..], 0),
+        (&["match", "a", "b"], 1),
+        (&["completions", "bash"], 0),
+    ] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_warren"));
+        assert_eq!(
+            command.args(args).stdout(writer).status().unwrap().code(),
+            Some(code)
+        );
+    }
+}
+
+#[test]
 fn completions_know_the_verbs() {
     for shell in ["bash", "zsh", "fish"] {
         assert!(
