@@ -47,6 +47,10 @@ impl Error {
         Self::new(StatusCode::NOT_FOUND, "not_found", reason)
     }
 
+    pub fn too_large(reason: impl ToString) -> Self {
+        Self::new(StatusCode::PAYLOAD_TOO_LARGE, "payload_too_large", reason)
+    }
+
     pub fn unavailable(reason: impl ToString) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", reason)
     }

@@ -26,8 +26,8 @@ use crate::server::{Options, Server};
 
 const MAX_CONNECTIONS: usize = 1024;
 const MAX_HEAD_BYTES: usize = 64 << 10;
-/// How long a client may take to send a request's head, or to start the next request.
-const HEAD_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long a client may take to send a request's head, to start the next request, or to read on.
+const PATIENCE: Duration = Duration::from_secs(60);
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 /// The other end of a request's socket.
@@ -120,6 +120,8 @@ impl Http {
             node: Arc::new(node),
             rates: Arc::default(),
             importing: Arc::default(),
+            explaining: Arc::default(),
+            large_bodies: Semaphore::new(api::MAX_LARGE_BODIES).into(),
         };
         let (stop, stopped) = oneshot::channel();
         let run = move || {
@@ -170,6 +172,9 @@ async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, router: Router)
 
 async fn greet(stream: TcpStream, remote: SocketAddr, tls: Option<TlsAcceptor>, router: Router) {
     drop(stream.set_nodelay(true));
+    // Or else a client that never reads would keep its place and its answer for ever.
+    #[cfg(target_os = "linux")]
+    rustix::net::sockopt::set_tcp_user_timeout(&stream, PATIENCE.as_millis() as u32).ok();
     let caller = Caller {
         remote,
         tls: tls.is_some(),
@@ -195,7 +200,7 @@ async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, caller: Caller, r
     });
     let outcome = http1::Builder::new()
         .timer(TokioTimer::new())
-        .header_read_timeout(HEAD_TIMEOUT)
+        .header_read_timeout(PATIENCE)
         .max_header_size(MAX_HEAD_BYTES)
         .serve_connection(TokioIo::new(stream), service)
         .await;

@@ -184,11 +184,15 @@ pub(super) async fn require(State(api): State<Api>, request: Request, next: Next
         };
         format!("{method} {} by {who} from {}", uri.path(), caller.remote)
     };
+    let is_traffic = method == Method::POST
+        && ["/publish", "/get"]
+            .iter()
+            .any(|end| uri.path().ends_with(end));
     match response.extensions().get::<Error>() {
         Some(error) if response.status() == StatusCode::UNAUTHORIZED => {
             tracing::warn!("{} refused: {:?}", request(), error.reason);
         }
-        None if [Method::PUT, Method::DELETE].contains(&method) => tracing::info!("{}", request()),
+        None if !method.is_safe() && !is_traffic => tracing::info!("{}", request()),
         _ => tracing::debug!("{}: {}", request(), response.status()),
     }
     response

@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 use axum::routing::get;
 use axum::{Router, middleware};
+use tokio::sync::{Mutex, Semaphore};
 
 use super::Handle;
 use error::Error;
@@ -58,7 +59,10 @@ struct Api {
     node: Arc<Node>,
     rates: Arc<api::Rates>,
     /// Held during an import, so that none is checked against half of another.
-    importing: Arc<tokio::sync::Mutex<()>>,
+    importing: Arc<Mutex<()>>,
+    /// Held while the Live view's topology is made, so that the broker has time in between.
+    explaining: Arc<Mutex<()>>,
+    large_bodies: Arc<Semaphore>,
 }
 
 fn router(api: Api) -> Router {

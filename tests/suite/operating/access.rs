@@ -210,6 +210,25 @@ fn each_route_with_each_kind_of_user() {
 }
 
 #[test]
+fn a_vhosts_sums_leave_out_the_queues_that_a_user_may_not_see() {
+    let served = Served::start(&[]);
+    served.http.ok(THINGS);
+    add_users(&served.http);
+    served.http.ok(r#"POST /api/exchanges/v/secret-x/publish {"routing_key":"k","payload":"","payload_encoding":"string"}"#);
+    let messages = |user| {
+        served
+            .http
+            .user(user, "p")
+            .ok("GET /api/vhosts?page=1&name=v")["items"][0]["messages"]
+            .clone()
+    };
+    assert_eq!(
+        ["management-narrow", "management", "monitoring-outside"].map(messages),
+        [0, 1, 1]
+    );
+}
+
+#[test]
 fn the_page_is_open_to_its_own_names_only() {
     let served = Served::start(&["--http-host", "mq.example"]);
     let http = &served.http;
@@ -253,12 +272,14 @@ fn the_log_says_who_was_refused_and_never_a_password() {
         served.http.user("bo", "hush-3").status("GET /api/users"),
         401
     );
+    ada.ok(r#"POST /api/users/bulk-delete {"users":["bo"]}"#);
     let log = served.log();
     for part in [
         "\"guest\" from 127.0.0.1",
         "no such user",
         "the password is wrong",
         "GET /api/users by \"bo\"",
+        "INFO POST /api/users/bulk-delete by \"ada\"",
     ] {
         assert!(log.contains(part), "{part}: {log}");
     }

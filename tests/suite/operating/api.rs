@@ -245,6 +245,10 @@ fn a_queue_shows_its_consumers_and_its_metrics() {
     assert_eq!(queue["message_stats"]["deliver"], 3);
     assert_eq!(queue["consumer_details"], http.ok("GET /api/consumers"));
     assert_eq!(queue["consumer_details"][0]["consumer_tag"], "tag");
+    assert_eq!(
+        http.ok("GET /api/queues/%2F/a%22b?columns=message,consumers,consumer_details.queue.vhost"),
+        json!({"consumers": 1, "consumer_details": [{"queue": {"vhost": "/"}}]})
+    );
     let metrics = http.text("GET /metrics").1 + &http.text("GET /metrics/per-object").1;
     for line in [
         "rabbitmq_connections 1",
@@ -269,6 +273,25 @@ fn what_was_answered_survives_a_crash() {
     served.crash_and_restart(&["--disk-free-limit", "1000TB"]);
     assert_eq!(served.http.status(publish), 503);
     assert_eq!(served.http.status("GET /api/health/checks/alarms"), 503);
+}
+
+#[test]
+fn a_get_gives_all_that_it_took_whatever_the_query() {
+    let served = Served::start(&[]);
+    python(&["fill", &served.url("amqp://"), "q", "3"]);
+    let get = r#"POST /api/queues/%2F/q/get?page=2&page_size=1 {"count":9,"ackmode":"ack_requeue_false","encoding":"auto"}"#;
+    assert_eq!(served.http.ok(get).as_array().unwrap().len(), 3);
+}
+
+#[test]
+fn only_the_payload_of_a_publish_may_be_large() {
+    let served = Served::start(&[]);
+    let (text, list) = (json!("x".repeat(2 << 20)), json!(vec![0; 1 << 20]));
+    let statuses = [(&text, &json!(1)), (&json!(""), &list), (&list, &json!(1))].map(|(payload, other)| {
+        let body = json!({"routing_key": "", "payload": payload, "payload_encoding": "string", "other": other});
+        served.http.status(&format!("POST /api/exchanges/%2F/amq.fanout/publish {body}"))
+    });
+    assert_eq!(statuses, [200, 413, 413]);
 }
 
 #[test]

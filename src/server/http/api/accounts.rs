@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::{Answer, Ask, Error, Fields, created, deleted, done};
 use crate::analysis::definitions::hashed_user;
-use crate::engine::{Definitions, PermissionSpec, UserSpec};
+use crate::engine::{Definitions, Engine, PermissionSpec, UserSpec};
+use crate::wire;
 
 impl Ask {
     pub async fn accounts(&self) -> Result<Definitions, Error> {
@@ -89,10 +90,10 @@ pub(super) async fn delete_user(ask: Ask) -> Answer {
 }
 
 pub(super) async fn delete_users(ask: Ask, Fields(mut fields): Fields) -> Answer {
-    let Some(crate::wire::Value::Array(names)) = fields.value("users")? else {
+    let Some(wire::Value::Array(names)) = fields.value("users")? else {
         return Err(Error::bad_request("\"users\" should be a list of names"));
     };
-    let step = |engine: &mut crate::engine::Engine, names: &mut Vec<crate::wire::Value>| {
+    let step = |engine: &mut Engine, names: &mut Vec<wire::Value>| {
         Ok(names
             .pop()
             .map(|name| engine.delete_user(&name.to_string()))

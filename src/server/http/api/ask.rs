@@ -1,22 +1,13 @@
-//! A request, taken apart.
+//! A request's user, path and query.
 
 use std::collections::HashMap;
-use std::time::Duration;
 
-use axum::body::{Body, Bytes, HttpBody};
-use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
+use axum::extract::{FromRequestParts, Path, Query};
+use axum::http::Method;
 use axum::http::request::Parts;
-use axum::http::{Method, StatusCode};
 
 use super::{Api, Error, Login};
-use crate::analysis::definitions::json::FromJson;
-use crate::analysis::definitions::{Item, MAX_BYTES};
 use crate::engine::{Actor, Engine};
-use crate::wire::Value;
-
-/// For a body that holds neither definitions nor a message.
-const MAX_BODY_BYTES: usize = 1 << 20;
-const BODY_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A request whose `{vhost}`, if its path has one, exists and is open to the user.
 #[derive(Clone)]
@@ -106,66 +97,4 @@ impl FromRequestParts<Api> for Ask {
         }
         Ok(ask)
     }
-}
-
-/// A JSON object, with its keys as RabbitMQ's clients write them. An empty body has none.
-pub(super) struct Fields(pub Item);
-
-impl Fields {
-    pub fn parse(bytes: &[u8]) -> Result<Item, Error> {
-        let text = if bytes.trim_ascii().is_empty() {
-            b"{}"
-        } else {
-            bytes
-        };
-        let FromJson(value) = serde_json::from_slice(text)
-            .map_err(|error| format!("the body is not JSON: {error}"))?;
-        if !has_short_keys(&value) {
-            return Err(Error::bad_request("a key is longer than 255 bytes"));
-        }
-        Ok(Item::new(value).map_err(|_| "the body should be a JSON object".to_owned())?)
-    }
-}
-
-fn has_short_keys(value: &Value) -> bool {
-    match value {
-        Value::Array(values) => values.iter().all(has_short_keys),
-        Value::Table(table) => table
-            .iter()
-            .all(|(key, value)| key.len() <= 255 && has_short_keys(value)),
-        _ => true,
-    }
-}
-
-impl FromRequest<Api> for Fields {
-    type Rejection = Error;
-
-    async fn from_request(request: Request, _: &Api) -> Result<Self, Error> {
-        Self::parse(&read(request.into_body(), MAX_BODY_BYTES).await?).map(Self)
-    }
-}
-
-/// For definitions, and for a message.
-pub(super) async fn read_large(body: Body) -> Result<Bytes, Error> {
-    read(body, MAX_BYTES).await
-}
-
-async fn read(body: Body, limit: usize) -> Result<Bytes, Error> {
-    let too_large = || {
-        let reason = format!("the body must be whole, and at most {} MiB", limit >> 20);
-        Error::new(StatusCode::PAYLOAD_TOO_LARGE, "payload_too_large", reason)
-    };
-    if body.size_hint().lower() > limit as u64 {
-        return Err(too_large());
-    }
-    tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, limit))
-        .await
-        .map_err(|_| {
-            Error::new(
-                StatusCode::REQUEST_TIMEOUT,
-                "timeout",
-                "the body came too slowly",
-            )
-        })?
-        .map_err(|_| too_large())
 }

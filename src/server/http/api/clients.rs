@@ -6,7 +6,6 @@ use std::net::SocketAddr;
 use axum::http::HeaderMap;
 use serde_json::{Value, json};
 
-use super::super::guard::header;
 use super::{Answer, Ask, Error, Login, Role, deleted};
 use crate::analysis::definitions::json::AsJson;
 use crate::engine::{
@@ -214,8 +213,11 @@ pub(super) async fn close(ask: Ask, headers: HeaderMap) -> Answer {
     if &*view.user != ask.login.name() && !ask.login.has(Role::Administrator) {
         return Err(not_theirs());
     }
-    let reason = header(&headers, "x-reason").unwrap_or("Closed via management plugin");
-    let reason = reason.to_owned();
+    let reason = match (ask.option("reason"), headers.get("x-reason")) {
+        (Some(given), _) => given.into(),
+        (None, Some(given)) => String::from_utf8_lossy(given.as_bytes()).into_owned(),
+        (None, None) => "Closed via management plugin".into(),
+    };
     deleted(
         ask.api
             .call(move |engine| Ok(engine.close_connection(view.id, &reason)))

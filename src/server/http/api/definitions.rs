@@ -6,7 +6,6 @@ use axum::response::IntoResponse;
 use foldhash::HashSet;
 use serde_json::json;
 
-use super::ask::read_large;
 use super::vhosts::makers_grant;
 use super::{Answer, Ask, Error, Login, done};
 use crate::analysis::definitions::{self, Finding, Target};
@@ -67,7 +66,8 @@ pub(super) async fn export(ask: Ask) -> Answer {
 }
 
 pub(super) async fn import(ask: Ask, body: Body) -> Answer {
-    let text = String::from_utf8(read_large(body).await?.into())
+    let (body, _turn) = ask.api.read_large(body).await?;
+    let text = String::from_utf8(body.into())
         .map_err(|_| "the definitions are not UTF-8 text".to_owned())?;
     // In a task of its own, so that a client that hangs up does not leave half an import.
     let import = tokio::spawn(check_and_apply(ask.clone(), text));

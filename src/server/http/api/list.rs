@@ -1,6 +1,7 @@
 //! Sorting, filtering, paging and choosing columns, for every listing.
 
 use std::cmp::Ordering;
+use std::collections::BTreeSet;
 
 use axum::http::StatusCode;
 use fancy_regex::{BytesMode, RegexBuilder};
@@ -38,7 +39,7 @@ struct Page<'a, T> {
 
 impl Ask {
     pub fn show(&self, value: Value) -> Answer {
-        Ok(json(&self.columns_of(value)))
+        Ok(json(&self.columns()(value)))
     }
 
     /// `name` gives what the `name` option searches.
@@ -73,7 +74,8 @@ impl Ask {
         if self.flag("sort_reverse") {
             rows.reverse();
         }
-        let show = &|row: &T| self.columns_of(show(row));
+        let columns = self.columns();
+        let show = &|row: &T| columns(show(row));
         let Some((page, page_size)) = paging else {
             return Ok(json(&Rows { rows: &rows, show }));
         };
@@ -120,25 +122,26 @@ impl Ask {
         }
     }
 
-    fn columns_of(&self, value: Value) -> Value {
-        match self.option("columns") {
-            Some(columns) => pick(value, &columns.split(',').collect::<Vec<_>>()),
-            None => value,
+    /// Cuts a row down to the columns that are asked for.
+    fn columns(&self) -> impl Fn(Value) -> Value {
+        let paths: Option<BTreeSet<_>> = self.option("columns").map(|it| it.split(',').collect());
+        move |row| match &paths {
+            Some(paths) => pick(row, "", paths),
+            None => row,
         }
     }
 }
 
-/// Keeps the keys that dotted paths lead to.
-fn pick(value: Value, paths: &[&str]) -> Value {
+/// Keeps the keys that dotted paths lead to. `above` is the path so far, with its dot.
+fn pick(value: Value, above: &str, paths: &BTreeSet<&str>) -> Value {
     let keep = |(key, value): (String, Value)| {
-        if paths.contains(&key.as_str()) {
+        let path = format!("{above}{key}");
+        if paths.contains(&*path) {
             return Some((key, value));
         }
-        let below = paths
-            .iter()
-            .filter_map(|path| path.strip_prefix(&key)?.strip_prefix('.'));
-        let below: Vec<&str> = below.collect();
-        (!below.is_empty()).then(|| (key, pick(value, &below)))
+        let path = path + ".";
+        let leads_below = paths.range(&*path..).next()?.starts_with(&path);
+        leads_below.then(|| (key, pick(value, &path, paths)))
     };
     match value {
         Value::Object(fields) => fields
@@ -146,7 +149,10 @@ fn pick(value: Value, paths: &[&str]) -> Value {
             .filter_map(keep)
             .collect::<Map<_, _>>()
             .into(),
-        Value::Array(values) => values.into_iter().map(|value| pick(value, paths)).collect(),
+        Value::Array(values) => values
+            .into_iter()
+            .map(|value| pick(value, above, paths))
+            .collect(),
         plain => plain,
     }
 }

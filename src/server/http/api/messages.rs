@@ -3,10 +3,12 @@
 use axum::body::Body;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
+use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::ask::read_large;
-use super::{Answer, Ask, Error, Fields, exchange_named};
+use super::body::MAX_BODY_BYTES;
+use super::{Answer, Ask, Error, Fields, exchange_named, json};
 use crate::analysis::definitions::Item;
 use crate::analysis::definitions::json::AsJson;
 use crate::engine::{FetchMode, Fetched, Refusal};
@@ -14,6 +16,8 @@ use crate::wire::{self, Properties, RawTable, ReplyCode, Table};
 
 /// Properties travel in one frame, and this is what fits in the largest.
 const MAX_PROPERTY_BYTES: usize = (128 << 10) - 20;
+/// One get holds the broker's thread until it is done.
+const MAX_GET_COUNT: usize = 10_000;
 
 fn number<T: std::str::FromStr>(fields: &mut Item, key: &str) -> Result<Option<T>, String> {
     let parse = |text: String| {
@@ -54,8 +58,31 @@ fn encode_properties(table: Table) -> Result<Vec<u8>, String> {
         .ok_or_else(|| "the properties are larger than 128 KiB".into())
 }
 
+/// Only the payload may be large: anything else would take many times its size once it is parsed.
+fn check_envelope(body: &[u8]) -> Result<(), Error> {
+    #[derive(Deserialize)]
+    struct Envelope<'a> {
+        #[serde(borrow)]
+        payload: &'a RawValue,
+    }
+    let has_room = |it: Envelope<'_>| {
+        let payload = it.payload.get();
+        payload.starts_with('"') && body.len() - payload.len() <= MAX_BODY_BYTES
+    };
+    if body.len() <= MAX_BODY_BYTES || serde_json::from_slice(body).is_ok_and(has_room) {
+        return Ok(());
+    }
+    Err(Error::too_large(format!(
+        "the body must be JSON, and at most {} MiB besides its \"payload\"",
+        MAX_BODY_BYTES >> 20
+    )))
+}
+
 pub(super) async fn publish(ask: Ask, body: Body) -> Answer {
-    let mut fields = Fields::parse(&read_large(body).await?)?;
+    let (body, _turn) = ask.api.read_large(body).await?;
+    check_envelope(&body)?;
+    let mut fields = Fields::parse(&body)?;
+    drop(body);
     let (key, payload) = (fields.required("routing_key")?, fields.required("payload")?);
     let properties = encode_properties(fields.table("properties")?)?;
     let payload = match fields.required("payload_encoding")?.as_str() {
@@ -129,12 +156,12 @@ pub(super) async fn get(ask: Ask, Fields(mut fields): Fields) -> Answer {
         };
         Ok(engine.get_as(fetch))
     });
-    let show = |it: &Fetched| message(it, always_base64);
-    ask.list(fetched.await?, |it| it.message.routing_key.clone(), show)
+    // Not a listing: a page or a filter would drop messages that have been acked.
+    let messages = fetched.await?.into_iter();
+    Ok(json(&Vec::from_iter(
+        messages.map(|it| message(&it, always_base64)),
+    )))
 }
-
-/// One get holds the broker's thread until it is done.
-const MAX_GET_COUNT: usize = 10_000;
 
 fn message(fetched: &Fetched, always_base64: bool) -> Value {
     let message = &fetched.message;

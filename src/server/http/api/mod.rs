@@ -3,6 +3,7 @@
 mod accounts;
 mod ask;
 mod bindings;
+mod body;
 mod clients;
 mod definitions;
 mod exchanges;
@@ -24,7 +25,9 @@ use axum::routing::{delete, get, post};
 use super::error::json;
 use super::login::Role;
 use super::{Api, Error, Login};
-use ask::{Ask, Fields};
+use ask::Ask;
+use body::Fields;
+pub(super) use body::MAX_LARGE_BODIES;
 pub(super) use rates::Rates;
 
 type Answer = Result<Response, Error>;

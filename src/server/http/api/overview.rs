@@ -43,7 +43,7 @@ fn exchange_types() -> Value {
 
 pub(super) async fn show(ask: Ask) -> Answer {
     let (totals, node, rates) = (totals(&ask).await?, &ask.api.node, &ask.api.rates);
-    let owner = ("overview", ask.login.name());
+    let owner = ask.login.name();
     let mut traffic = rates.traffic(owner, totals.published, &totals.counts);
     let outcomes = [
         ("confirm", totals.confirmed),

@@ -9,13 +9,23 @@ use super::{Answer, Ask, Error, Fields, created, deleted, done};
 use crate::analysis::definitions::json::AsJson;
 use crate::engine::{ConsumerView, Hold, PolicySpec, QueueSpec, QueueView};
 
-fn queue(ask: &Ask, view: &QueueView, policies: &[PolicySpec]) -> Value {
+/// By vhost and name.
+type Policies<'a> = foldhash::HashMap<(&'a str, &'a str), &'a PolicySpec>;
+
+fn index(policies: &[PolicySpec]) -> Policies<'_> {
+    policies
+        .iter()
+        .map(|it| ((&*it.vhost, &*it.name), it))
+        .collect()
+}
+
+fn queue(ask: &Ask, view: &QueueView, policies: &Policies<'_>) -> Value {
     let (spec, rates) = (&view.spec, &ask.api.rates);
     let (owner, queue_type) = ((&spec.vhost, &spec.name), view.settings.queue_type.name());
-    let policy = view.policy.as_ref().and_then(|name| {
-        let mut policies = policies.iter();
-        policies.find(|it| it.name == *name && it.vhost == spec.vhost)
-    });
+    let policy = view
+        .policy
+        .as_deref()
+        .and_then(|name| policies.get(&(&*spec.vhost, name)).copied());
     let tag_of = |is_it: &dyn Fn(&ConsumerView) -> bool| {
         let mut consumers = view.consumers.iter();
         consumers.find(|it| is_it(it)).map(|it| it.tag.clone())
@@ -53,6 +63,7 @@ fn queue(ask: &Ask, view: &QueueView, policies: &[PolicySpec]) -> Value {
 pub(super) async fn list(ask: Ask) -> Answer {
     let queues = ask.api.queues(&ask.login, ask.vhost()).await?;
     let policies = policies(&ask).await?;
+    let policies = index(&policies);
     ask.list(
         queues,
         |it| it.spec.name.clone(),
@@ -67,7 +78,7 @@ pub(super) async fn show(ask: Ask) -> Answer {
         view.ok_or_else(Error::not_found)
     });
     let view = [view.await?];
-    let mut fields = queue(&ask, &view[0], &policies(&ask).await?);
+    let mut fields = queue(&ask, &view[0], &index(&policies(&ask).await?));
     let clients = Clients::of(&ask, &view).await?;
     let consumers = clients
         .consumers(&view)

@@ -25,7 +25,8 @@ struct Sample {
 pub(in crate::server::http) struct Rates(Mutex<HashMap<u64, Sample>>);
 
 impl Rates {
-    /// An object with each count as `name`, and its rate as `name_details`.
+    /// An object with each count as `name`, and its rate as `name_details`. A queue or an exchange
+    /// is its own `owner`, by vhost and name; sums differ by user, and have owners of other lengths.
     pub(super) fn of(&self, owner: impl Hash, counts: &[(&str, u64)]) -> Map<String, Value> {
         let mut samples = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let now = Instant::now();

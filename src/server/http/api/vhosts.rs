@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use serde_json::{Value, json};
 
 use super::rates::with;
-use super::{Answer, Ask, Error, Fields, Login, created, deleted};
+use super::{Answer, Ask, Error, Fields, Login, Role, created, deleted};
 use crate::analysis::definitions::json::AsJson;
 use crate::engine::{ApplyTo, Counts, PermissionSpec, PolicySpec, QueueType, QueueView, VhostSpec};
 
@@ -24,9 +24,14 @@ impl Load {
     }
 }
 
+/// As in the overview, only a monitor is told of queues that the user may not see.
 async fn loads(ask: &Ask, vhost: Option<&str>) -> Result<HashMap<String, Load>, Error> {
     let mut loads = HashMap::<String, Load>::default();
-    for queue in ask.api.queues(&Login::OPERATOR, vhost).await? {
+    let login = match ask.login.has(Role::Monitoring) {
+        true => &Login::OPERATOR,
+        false => &ask.login,
+    };
+    for queue in ask.api.queues(login, vhost).await? {
         loads
             .entry(queue.spec.vhost.clone())
             .or_default()
@@ -36,7 +41,7 @@ async fn loads(ask: &Ask, vhost: Option<&str>) -> Result<HashMap<String, Load>, 
 }
 
 fn vhost(ask: &Ask, spec: &VhostSpec, loads: &HashMap<String, Load>) -> Value {
-    let (rates, owner) = (&ask.api.rates, ("vhost", &spec.name));
+    let (rates, owner) = (&ask.api.rates, ("vhost", &spec.name, ask.login.name()));
     let load = loads.get(&spec.name).copied().unwrap_or_default();
     let queue_type = spec.default_queue_type.name();
     let fields = json!({

@@ -4,7 +4,7 @@
 //! prepared for one that has stalled. Looks are spaced by what they cost, however many read.
 
 use std::collections::VecDeque;
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
@@ -87,19 +87,19 @@ fn serve(mut watcher: Watcher, readers: &mpsc::Receiver<Reader>, broker: &Handle
     loop {
         let first = match readers.recv_timeout(LEASE) {
             Ok(reader) => reader,
-            Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => {
+            Err(_) => {
                 on_broker(broker, |broker, _| broker.watch(Watch::Nothing))?;
                 watcher.forget();
                 readers.recv().ok()?
             }
         };
         std::thread::sleep(due.saturating_duration_since(Instant::now()));
-        let mut waiting: Vec<Reader> = [first]
+        let waiting: Vec<Reader> = [first]
             .into_iter()
             .chain(readers.try_iter())
+            .filter(|reader| !reader.answer.is_closed())
             .take(MOST_READERS_PER_LOOK)
             .collect();
-        waiting.retain(|reader| !reader.answer.is_closed());
 
         let (answers, looking);
         ((watcher, answers), looking) = on_broker(broker, move |broker, now| {

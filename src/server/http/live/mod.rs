@@ -82,10 +82,12 @@ async fn peek(
 }
 
 async fn topology(State(api): State<Api>, login: Login) -> Result<Vec<u8>, Error> {
+    let turn = api.explaining.clone().lock_owned().await;
     let look = move |engine: &mut Engine| Ok(timed(|| Declared::seen_by(engine, &login)));
     let (declared, looking) = api.call(look).await?;
     let explained = tokio::task::spawn_blocking(move || {
         let ((scenario, warnings), explaining) = timed(|| declared.explain());
+        drop(turn);
         let pause_ms = ((looking + explaining) * PAUSE_PER_COST).as_millis() as u32;
         encode(&Topology {
             scenario,

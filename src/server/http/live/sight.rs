@@ -15,7 +15,8 @@ pub(super) struct Sight<'a> {
     pub user: &'a str,
     pub administers: bool,
     pub makes_policies: bool,
-    /// Such a user knows every name on the broker, but reads only what permissions allow.
+    /// Such a user knows every client, and every name in own vhosts, but reads only what permissions
+    /// allow.
     pub monitors: bool,
 }
 

@@ -1,6 +1,6 @@
 //! What is declared, as one user may see it: a scenario for the playground, and its warnings.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::sight::Sight;
 use crate::analysis::definitions;
@@ -41,10 +41,13 @@ impl Declared {
         let (mut policies, withheld): (Vec<_>, Vec<_>) = policies.into_iter().partition(|it| {
             sight.makes_policies && sight.knows_vhost(&it.vhost) && !partial.contains(&it.vhost)
         });
+        let withheld: HashMap<_, _> = withheld
+            .into_iter()
+            .map(|it| ((it.vhost.clone(), it.name.clone()), it))
+            .collect();
         let mut stand_in = |vhost: &str, name: &str, apply_to, applied: Option<String>| {
-            let is_applied =
-                |it: &&PolicySpec| it.vhost == vhost && Some(&it.name) == applied.as_ref();
-            if let Some(policy) = withheld.iter().find(is_applied) {
+            if let Some(policy) = applied.and_then(|applied| withheld.get(&(vhost.into(), applied)))
+            {
                 policies.push(PolicySpec {
                     name: format!("{}-{}", policy.name, policies.len() + 1),
                     pattern: format!("^{}$", fancy_regex::escape(name)),
