@@ -22,6 +22,11 @@ pub fn icon(path: &'static str) -> Html {
     html! { <svg class="icon" viewBox="0 0 24 24" aria-hidden="true"><path d={path} /></svg> }
 }
 
+/// A button that submits no form.
+pub fn button(class: &'static str, label: &str, onclick: Callback<MouseEvent>) -> Html {
+    html! { <button type="button" {class} {onclick}>{ label }</button> }
+}
+
 /// A button that shows only an icon.
 pub fn icon_button(path: &'static str, name: &'static str, onclick: Callback<MouseEvent>) -> Html {
     html! {

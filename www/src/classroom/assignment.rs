@@ -33,6 +33,14 @@ pub fn Assignment(props: &Props) -> Html {
             .map(Rc::new)
             .map_err(|error| format!("This assignment has a mistake in {error}"))
     });
+    let student = props.store.progress().student.clone();
+    let exercises = use_memo(
+        (props.link.clone(), student),
+        |(_, student)| match &*lesson {
+            Ok(lesson) => lesson.exercises(student),
+            Err(_) => Vec::new(),
+        },
+    );
     let name = use_node_ref();
     let body = match (&*lesson, props.place.as_str()) {
         (Err(message), _) => html! {
@@ -43,15 +51,12 @@ pub fn Assignment(props: &Props) -> Html {
         (Ok(lesson), _) if props.store.progress().student.is_empty() => {
             sign_in(lesson, &props.store, name)
         }
-        (Ok(lesson), place) => {
-            let exercises = lesson.exercises(&props.store.progress().student);
-            match place.parse() {
-                Ok(number @ 1..) if number <= exercises.len() => {
-                    return exercise(props, lesson, &exercises, number);
-                }
-                _ => overview(props, lesson, &exercises),
+        (Ok(lesson), place) => match place.parse() {
+            Ok(number @ 1..) if number <= exercises.len() => {
+                return exercise(props, lesson, &exercises, number);
             }
-        }
+            _ => overview(props, lesson, &exercises),
+        },
     };
     html! { <div class="class-page class-narrow">{ body }</div> }
 }
@@ -109,7 +114,7 @@ fn overview(
             let hand_in = store
                 .progress()
                 .hand_in(&lesson, js_sys::Date::now() as u64);
-            let name = file_name(&format!("{} {}", hand_in.student, hand_in.title), ".json");
+            let name = file_name(&format!("{} {}", hand_in.student, lesson.title), ".json");
             download(&name, "application/json", &hand_in.write());
         })
     };

@@ -102,7 +102,8 @@ impl Component for Desk {
                 self.previous = Some(std::mem::replace(&mut self.draft, Draft(text)))
             }
             Message::Open(Err(reason)) => self.refused = Some(reason),
-            Message::Undo => self.draft = self.previous.take().unwrap_or_default(),
+            // A second press brings back whatever has been typed since.
+            Message::Undo => self.draft = self.previous.replace(before.clone()).unwrap_or_default(),
             Message::Copied(true) => self.is_copied = true,
             Message::Copied(false) => self.refused = Some(
                 "The browser does not let this page copy. Select the link, and copy it yourself."

@@ -3,6 +3,8 @@
 use warren::classroom::{Exercise, Mark};
 use yew::prelude::*;
 
+pub use crate::icons::button;
+
 /// One paragraph of lesson prose, in which backticks mark code. All of it stays text.
 pub fn inline(text: &str) -> Html {
     let piece = |(index, piece): (usize, &str)| match index % 2 {
@@ -33,10 +35,6 @@ pub fn problem(message: Option<&str>) -> Html {
             <p class="note bad class-problem" role="alert">{ inline(message) }</p>
         }
     }
-}
-
-pub fn button(class: &'static str, label: &str, onclick: Callback<MouseEvent>) -> Html {
-    html! { <button type="button" {class} {onclick}>{ label }</button> }
 }
 
 pub fn link(class: &'static str, label: &str, href: &str) -> Html {

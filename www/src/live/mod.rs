@@ -12,6 +12,7 @@ use js_sys::Reflect;
 use wasm_bindgen::JsValue;
 use yew::prelude::*;
 
+use crate::icons::button;
 use broker::{Broker, Failure};
 use watch::Watch;
 
@@ -108,7 +109,7 @@ fn no_broker() -> Html {
     html! {
         <div class="card stack">
             <h1>{ "Live needs a running broker" }</h1>
-            <p>{ "This copy of the page has none behind it. Warren is also a real broker, which any AMQP 0-9-1 client can use. Unpack a release, or run make release in its source, and start it:" }</p>
+            <p>{ "This copy of the page has none behind it. Warren is also a real broker, which any AMQP 0-9-1 client can use. Unpack a release, or run make install in its source, and start it:" }</p>
             <pre>{ "warren serve" }</pre>
             <p>{ "Then open " }<a href="http://localhost:15672/#/live">{ "localhost:15672" }</a>{ ", point your program at port 5672, and watch its messages move." }</p>
         </div>
@@ -150,10 +151,6 @@ fn labelled(label: &'static str, control: Html) -> Html {
 
 fn alert(problem: &str) -> Html {
     html! { <p class="note bad live-alert" role="alert">{ problem }</p> }
-}
-
-fn button(class: &'static str, name: &str, onclick: Callback<MouseEvent>) -> Html {
-    html! { <button type="button" {class} {onclick}>{ name }</button> }
 }
 
 /// `1,234,567`.

@@ -33,8 +33,11 @@ fn order(
 ) -> Result<Order, String> {
     let mut parts = Vec::new();
     for part in path {
+        if part.is_empty() {
+            return Err("A name is missing.".to_owned());
+        }
         // A browser resolves these, escaped or not, and the request would reach something else.
-        if matches!(*part, "" | "." | "..") {
+        if matches!(*part, "." | "..") {
             return Err(format!(
                 "\"{part}\" cannot be used as a name from a browser."
             ));

@@ -10,6 +10,9 @@ use warren::scenario::{ClientView, Simulation};
 use crate::picture::ids::{Kind, NodeId};
 use crate::picture::scene::{Channel, Client, Span, Token};
 
+/// The producer of what is published without a connection.
+pub const HTTP_API: &str = "HTTP API";
+
 /// A producer or a consumer.
 pub struct Member {
     pub id: NodeId,
@@ -397,7 +400,7 @@ impl Roster {
     pub fn sender(&self, earlier: &Self, vhost: &Name, by: Option<ChannelRef>) -> NodeId {
         match by {
             Some(channel) => self.node_on(earlier, vhost, channel, Kind::Producer, &|_| true),
-            None => NodeId::new(Kind::Producer, vhost, "HTTP API"),
+            None => NodeId::new(Kind::Producer, vhost, HTTP_API),
         }
     }
 }

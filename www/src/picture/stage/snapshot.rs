@@ -9,7 +9,7 @@ use warren::engine::{
 use warren::scenario::duration_text;
 
 use super::habits::Habits;
-use super::roster::Roster;
+use super::roster::{HTTP_API, Roster};
 use crate::picture::ids::{Kind, NodeId};
 use crate::picture::layout::EdgeKind;
 use crate::picture::scene::{Body, Client, Edge, EdgeId, Node, Queue, Queued, Scene, Span, Token};
@@ -127,7 +127,7 @@ impl Snapshot {
         {
             bodies.entry(id.clone()).or_insert_with(|| {
                 let gone = || Client {
-                    stopped: (!self.roster.is_simulated).then_some("gone"),
+                    stopped: (!self.roster.is_simulated && *id.name != *HTTP_API).then_some("gone"),
                     ..Client::default()
                 };
                 Body::Client(
