@@ -5,26 +5,21 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use warren::server::{Options, Server};
-use warren::wire::{Frame, Method, PROTOCOL_HEADER};
+
+/// The class and the method with which a broker opens the conversation.
+const CONNECTION_START: [u8; 4] = [0, 10, 0, 10];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let folder = tempfile::tempdir()?;
     let server = Server::start(Options::new(folder.path()))?;
 
     let mut socket = TcpStream::connect(server.address())?;
-    socket.write_all(PROTOCOL_HEADER)?;
-    let mut bytes = vec![0; 7];
-    socket.read_exact(&mut bytes)?;
-    bytes.resize(Frame::wire_len_of(&bytes).ok_or("no frame")?, 0);
-    socket.read_exact(&mut bytes[7..])?;
-    let greeting = Method::decode(
-        Frame::parse(&bytes, bytes.len())?
-            .ok_or("no frame")?
-            .payload,
-    )?;
+    socket.write_all(b"AMQP\x00\x00\x09\x01")?;
+    let mut greeting = [0; 11];
+    socket.read_exact(&mut greeting)?;
 
-    assert_eq!(greeting.name(), "connection.start");
-    println!("amqp://{} said {}", server.address(), greeting.name());
+    assert!(greeting.ends_with(&CONNECTION_START));
+    println!("amqp://{} said connection.start", server.address());
     Ok(())
     // Dropping the server stops it cleanly.
 }
