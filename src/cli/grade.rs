@@ -1,7 +1,7 @@
 //! `warren grade`: judges a class's hand-ins again, and prints the table.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, bail};
@@ -15,7 +15,7 @@ use crate::classroom::{Gradebook, MAX_WORK_BYTES, Mark};
 pub struct Args {
     /// The assignment: its file, its link, or a file that holds its link
     assignment: String,
-    /// The students' hand-ins
+    /// The students' hand-ins, or folders that hold them
     #[arg(required = true)]
     files: Vec<PathBuf>,
     /// Also write the table to this file, for a spreadsheet
@@ -37,9 +37,9 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         );
     }
     let mut book = Gradebook::new(open(&args.assignment)?.0);
-    for path in &args.files {
+    for path in args.files.iter().flat_map(|path| files_at(path)) {
         let name = path.display().to_string();
-        match read_at_most(path, MAX_WORK_BYTES, "a hand-in") {
+        match read_at_most(&path, MAX_WORK_BYTES, "a hand-in") {
             Ok(text) => book.add(&name, text.as_bytes()),
             Err(error) => book.reject(&name, &error.to_string()),
         }
@@ -52,6 +52,21 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         fs::write(path, book.csv()).with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(ExitCode::from(u8::from(!book.rejected().is_empty())))
+}
+
+/// A folder's files, without hidden ones, or else the path itself.
+fn files_at(path: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = fs::read_dir(path) else {
+        return vec![path.into()];
+    };
+    let is_shown = |entry: &fs::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let mut files: Vec<_> = entries
+        .flatten()
+        .filter(is_shown)
+        .map(|it| it.path())
+        .collect();
+    files.sort();
+    files
 }
 
 fn table(book: &Gradebook) -> Vec<String> {

@@ -39,6 +39,8 @@ pub struct Call<'a> {
     path: String,
     /// What is missing if the answer is 404.
     subject: String,
+    /// A path would lose it, and so reach the whole collection.
+    has_empty_name: bool,
     reason: Option<&'a str>,
 }
 
@@ -120,6 +122,7 @@ impl Client {
                 }
                 _ => format!("{} is not a management API", self.base),
             },
+            has_empty_name: names.contains(&""),
             reason: None,
         }
     }
@@ -143,6 +146,9 @@ impl<'a> Call<'a> {
 
     /// `None` for a 404.
     pub fn try_send(&self, method: Method, body: &str) -> anyhow::Result<Option<String>> {
+        if self.has_empty_name {
+            return Ok(None);
+        }
         let Client {
             agent,
             base,

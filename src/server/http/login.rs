@@ -192,7 +192,9 @@ pub(super) async fn require(State(api): State<Api>, request: Request, next: Next
         Some(error) if response.status() == StatusCode::UNAUTHORIZED => {
             tracing::warn!("{} refused: {:?}", request(), error.reason);
         }
-        None if !method.is_safe() && !is_traffic => tracing::info!("{}", request()),
+        _ if response.status().is_success() && !method.is_safe() && !is_traffic => {
+            tracing::info!("{}", request())
+        }
         _ => tracing::debug!("{}: {}", request(), response.status()),
     }
     response

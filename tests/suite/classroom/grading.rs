@@ -256,6 +256,21 @@ fn bad_files_are_named_and_the_rest_are_graded() {
 }
 
 #[test]
+fn a_folder_stands_for_its_files() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("ann.json"), hand_in("ann", &[]).write()).unwrap();
+    fs::write(folder.path().join("王芳.txt"), HAND_IN).unwrap();
+    fs::write(folder.path().join(".DS_Store"), "").unwrap();
+    let link = format!("#a={}", link::encode(ASSIGNMENT).unwrap());
+    let run = warren(["grade", &link, folder.path().to_str().unwrap()]);
+    assert!(
+        run.code == 0 && run.stdout.contains("write-suffix: 1 of 2 right"),
+        "{}",
+        run.stderr
+    );
+}
+
+#[test]
 fn a_strangers_lesson_cannot_steer_the_terminal() {
     let steering = |from| {
         let text = ASSIGNMENT.replacen(from, &format!("{from}\x1b[2J"), 1);

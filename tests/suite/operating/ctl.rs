@@ -99,6 +99,7 @@ fn mistakes_are_named() {
             1,
             "no vhost \"nowhere\"",
         ),
+        ("--vhost= export_definitions -", 1, "no vhost \"\""),
         ("purge_queue none", 1, "\"none\" is not among the queues"),
         (r#"set_policy p . {"ha-mode":"all"}"#, 1, "ha-mode"),
         ("list_queues mesages", 2, "messages_ready"),
