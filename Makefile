@@ -9,8 +9,8 @@ NATIVE := env PATH="$(CACHE)/python/bin:$(PATH):$(CACHE)/wasm-tools/bin"
 WASM := env PATH="$(CACHE)/wasm-bindgen/bin:$(CACHE)/wasm-tools/bin:$(CACHE)/trunk/bin:$(PATH)" \
 	CARGO_TARGET_DIR="$(CURDIR)/target/page"
 
-.PHONY: help play page test test-native test-browser test-rabbitmq lint release
-.PHONY: tools-page tools-test tools-lint
+.PHONY: help play page test test-native test-browser test-rabbitmq lint install release
+.PHONY: forget-binary tools-page tools-test tools-lint
 .NOTPARALLEL:
 
 help:
@@ -18,6 +18,7 @@ help:
 	@echo "make page      build the static page in dist/"
 	@echo "make test      run every test, in Chromium too"
 	@echo "make lint      check formatting and run the linters"
+	@echo "make install   install the warren command, with the page inside"
 	@echo "make release   pack the binary, with the page inside, and the static page"
 
 play: tools-page
@@ -49,8 +50,13 @@ lint: tools-page tools-lint
 	shellcheck .ci/run .tools/*
 
 # The binary embeds dist/ when it is compiled, so an earlier build of it must not be reused.
-release: page
+forget-binary:
 	$(NATIVE) cargo clean --release --package warren
+
+install: page forget-binary
+	$(NATIVE) cargo install --locked --force --path .
+
+release: page forget-binary
 	$(NATIVE) cargo build --locked --release
 	.tools/pack target/release/warren target/download
 
