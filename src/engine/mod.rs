@@ -70,6 +70,7 @@ pub(crate) use notice::Notice;
 pub use policy::{POLICY_KEYS, Policies};
 pub use queues::QueueStatus;
 pub use refusal::{Refusal, Stop};
+pub(crate) use routing::Reach;
 pub use salvage::{DataReport, QueueReport, check_data, repair_data};
 pub use spec::*;
 pub(crate) use timers::Timers;

@@ -31,6 +31,18 @@ fn locked(resource: Resource<'_>) -> Refusal {
     Refusal::new(ReplyCode::ResourceLocked, text)
 }
 
+impl QueueSpec {
+    /// Makes it what a vhost with this default type takes it for.
+    pub(crate) fn complete(&mut self, default: QueueType) {
+        self.durable &= !self.exclusive;
+        let could_be_quorum = self.durable && !self.auto_delete && !self.name.is_empty();
+        let untyped = self.arguments.get("x-queue-type").is_none();
+        if untyped && could_be_quorum && default == QueueType::Quorum {
+            self.arguments.set("x-queue-type", QueueType::Quorum.name());
+        }
+    }
+}
+
 impl Engine {
     pub(super) fn queue_named(&self, vhost: VhostId, name: &str) -> Option<QueueId> {
         self.vhosts[vhost].queues.get(name.as_bytes()).copied()
@@ -51,8 +63,18 @@ impl Engine {
     }
 
     fn use_queue(&mut self, id: QueueId, is_new: bool) -> QueueStatus {
-        let queue = &mut self.queues[id];
-        queue.last_used = self.now.monotonic;
+        self.queues[id].last_used = self.now.monotonic;
+        self.status_of(id, is_new)
+    }
+
+    /// What a declare would answer. Unlike one, asking does not postpone `x-expires`.
+    pub(crate) fn queue_status(&self, vhost: &str, name: &str) -> Option<QueueStatus> {
+        let id = self.queue_named(*self.vhost_names.get(vhost)?, name)?;
+        Some(self.status_of(id, false))
+    }
+
+    fn status_of(&self, id: QueueId, is_new: bool) -> QueueStatus {
+        let queue = &self.queues[id];
         // What is over the limit is only waiting for the disk, to be dropped.
         let most = queue
             .settings
@@ -87,12 +109,7 @@ impl Engine {
         let vhost = &self.vhosts[actor.vhost];
         spec.vhost = vhost.name.to_string();
         spec.exclusive &= actor.connection.is_some();
-        spec.durable &= !spec.exclusive;
-        let could_be_quorum = spec.durable && !spec.auto_delete && !spec.name.is_empty();
-        let untyped = spec.arguments.get("x-queue-type").is_none();
-        if untyped && could_be_quorum && vhost.spec.default_queue_type == QueueType::Quorum {
-            spec.arguments.set("x-queue-type", QueueType::Quorum.name());
-        }
+        spec.complete(vhost.spec.default_queue_type);
         if !spec.name.is_empty() {
             // An export may hold a durable queue that the broker once named.
             if actor.user.is_some() {

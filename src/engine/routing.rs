@@ -3,11 +3,11 @@
 use super::binding_index::Destination;
 use super::bindings::BindingKey;
 use super::event::{BindingVerdict, EventKind, Match};
-use super::ids::MessageId;
-use super::message::Parts;
-use super::spec::DestinationKind;
+use super::ids::{MessageId, Name};
+use super::message::{Parts, with_headers};
+use super::spec::{DestinationKind, ExchangeKind};
 use super::{ChannelId, Engine, ExchangeId, QueueId};
-use crate::wire::Table;
+use crate::wire::{Properties, Table};
 
 /// An exchange with more bindings than this reports only those that matched.
 const MAX_EXPLAINED: usize = 64;
@@ -17,6 +17,13 @@ pub(super) enum Target {
     Queue(QueueId),
     /// A channel that is waiting for a direct reply.
     Requester(ChannelId),
+}
+
+/// The queues that a message would reach, and the type of each exchange on its way.
+#[derive(Debug, Default)]
+pub(crate) struct Reach {
+    pub queues: Vec<Name>,
+    pub hops: Vec<ExchangeKind>,
 }
 
 /// Space that every routing reuses.
@@ -37,6 +44,60 @@ impl Engine {
         message: &Parts<'_>,
         followed: Option<MessageId>,
     ) {
+        self.walk(first, message, followed, |_| {});
+        let exchange = &mut self.exchanges[first];
+        exchange.published_in += 1;
+        exchange.published_out += self.router.targets.len() as u64;
+    }
+
+    /// Where a message would go, without sending one.
+    pub(crate) fn reach(
+        &mut self,
+        vhost: &str,
+        exchange: &str,
+        key: &str,
+        headers: &Table,
+    ) -> Reach {
+        let vhost = self.vhost_names.get(vhost);
+        let Some(first) = vhost.and_then(|&id| self.exchange_named(id, exchange.as_bytes())) else {
+            return Reach::default();
+        };
+        let message = Parts {
+            exchange: exchange.as_bytes(),
+            routing_key: key.as_bytes(),
+            properties: &with_headers(Properties::default(), headers),
+            hidden: &headers.to_bytes(),
+            body: &[],
+            has_died: false,
+            failures: 0,
+        };
+        let mut hops = Vec::new();
+        self.walk(first, &message, None, |id| hops.push(id));
+        let queues = self
+            .router
+            .targets
+            .iter()
+            .filter_map(|target| match target {
+                Target::Queue(id) => Some(self.queues[*id].name.clone()),
+                Target::Requester(_) => None,
+            });
+        Reach {
+            queues: queues.collect(),
+            hops: hops
+                .iter()
+                .map(|&id| self.exchanges[id].spec.kind)
+                .collect(),
+        }
+    }
+
+    #[inline]
+    fn walk(
+        &mut self,
+        first: ExchangeId,
+        message: &Parts<'_>,
+        followed: Option<MessageId>,
+        mut on_hop: impl FnMut(ExchangeId),
+    ) {
         let mut extra_keys = Vec::new();
         if !message.hidden.is_empty() {
             extra_keys = [message.extra_keys("CC"), message.extra_keys("BCC")].concat();
@@ -47,11 +108,9 @@ impl Engine {
         let mut next = Some(first);
         while let Some(id) = next {
             self.route_one_hop(id, keys.clone(), message, followed);
+            on_hop(id);
             next = self.router.to_visit.pop();
         }
-        let exchange = &mut self.exchanges[first];
-        exchange.published_in += 1;
-        exchange.published_out += self.router.targets.len() as u64;
     }
 
     #[inline]
