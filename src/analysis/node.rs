@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::scenario::{Action, DEFAULT_VHOST, Statement, quote_if_needed};
 
 /// What a [`Node`] is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Role {
     Producer,
     Exchange,
@@ -16,15 +16,17 @@ pub enum Role {
 }
 
 impl Role {
+    /// In the order in which a message passes them.
     pub const ALL: [Self; 4] = [Self::Producer, Self::Exchange, Self::Queue, Self::Consumer];
 
+    /// The keyword that declares one.
     pub fn word(self) -> &'static str {
         ["producer", "exchange", "queue", "consumer"][self as usize]
     }
 }
 
 /// A producer, exchange, queue or consumer. It displays as `queue jobs in vhost shop`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Node {
     pub role: Role,
     pub vhost: String,

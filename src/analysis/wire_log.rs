@@ -19,6 +19,7 @@ pub struct Conversation {
     pub forgotten: usize,
 }
 
+/// The frames of a scenario up to some moment.
 pub struct WireLog {
     start: Simulation,
     simulation: Simulation,
@@ -26,6 +27,7 @@ pub struct WireLog {
 }
 
 impl WireLog {
+    /// At the start, before any frame.
     pub fn new(scenario: &Scenario) -> Self {
         let start = Simulation::new(
             scenario,

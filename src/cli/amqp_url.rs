@@ -16,6 +16,9 @@ pub struct AmqpUrl {
     pub vhost: String,
 }
 
+/// It does not cite the port, which is part of the password if that holds a slash.
+const NO_PORT: &str = "the port is not a number up to 65535; in a password, write / as %2F";
+
 impl FromStr for AmqpUrl {
     type Err = String;
 
@@ -27,6 +30,9 @@ impl FromStr for AmqpUrl {
         };
         let (authority, vhost) = rest.split_once('/').unwrap_or((rest, ""));
         let (login, address) = authority.rsplit_once('@').unwrap_or(("guest", authority));
+        // Client libraries put options such as `heartbeat` in a query.
+        let [address, vhost] =
+            [address, vhost].map(|it| it.split_once('?').map_or(it, |(it, _)| it));
         let (user, password) = login.split_once(':').unwrap_or((login, "guest"));
         let (host, port) = match address.rsplit_once(':') {
             Some((host, port)) if !address.ends_with(']') => (host, port),
@@ -39,7 +45,7 @@ impl FromStr for AmqpUrl {
         Ok(Self {
             tls,
             host: decode(host.trim_matches(['[', ']']), "localhost"),
-            port: port.parse().map_err(|_| format!("{port} is not a port"))?,
+            port: port.parse().map_err(|_| NO_PORT)?,
             user: decode(user, ""),
             password: decode(password, ""),
             vhost: decode(vhost, "/"),
@@ -73,11 +79,14 @@ mod tests {
         assert_eq!(parts("amqp://[::1]/"), "guest guest [::1]:5672 /");
         assert_eq!(parts("amqp://a:p%40:s@h:1/%2fv"), "a p@:s h:1 /v");
         assert_eq!(parts("amqp://[::1]:7/v"), "guest guest [::1]:7 v");
+        assert_eq!(parts("amqp://h/v?heartbeat=5"), "guest guest h:5672 v");
     }
 
     #[test]
     fn other_schemes_and_bad_ports_are_refused() {
         assert!("http://h".parse::<AmqpUrl>().is_err());
         assert!("amqp://h:65536".parse::<AmqpUrl>().is_err());
+        let error = "amqp://ann:hunter/2@h".parse::<AmqpUrl>().unwrap_err();
+        assert!(!error.contains("hunter"), "{error}");
     }
 }

@@ -1,9 +1,12 @@
 //! `warren check`: finds mistakes in scenarios and definitions files without running them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::run::read_at_most;
+use anyhow::Context;
+
+use super::files::read_at_most;
+use super::output::{complain, print_lines};
 use crate::analysis::definitions::{self, Severity, Target};
 use crate::analysis::warnings;
 use crate::scenario;
@@ -25,39 +28,41 @@ struct Verdict {
 }
 
 pub fn run(args: &Args) -> ExitCode {
-    let codes =
-        args.files.iter().map(
-            |path| match read_at_most(path, definitions::MAX_BYTES, "a file") {
-                Ok(text) => {
-                    let is_json = definitions::looks_like(&text)
-                        || path.extension().is_some_and(|it| it == "json");
-                    let verdict = if is_json {
-                        of_definitions(&text)
-                    } else {
-                        of_scenario(&text)
-                    };
-                    let Verdict {
-                        lines,
-                        errors,
-                        warnings,
-                        contents,
-                    } = verdict;
-                    let name = path.display();
-                    lines.iter().for_each(|line| println!("{name}:{line}"));
-                    println!(
-                        "{name}: {contents}; {}, {}",
-                        count(errors, "error"),
-                        count(warnings, "warning")
-                    );
-                    u8::from(errors + warnings > 0)
-                }
-                Err(error) => {
-                    eprintln!("warren: cannot read {}: {error:#}", path.display());
-                    2
-                }
-            },
-        );
+    let codes = args.files.iter().map(|path| {
+        check(path).unwrap_or_else(|error| {
+            complain(&error);
+            2
+        })
+    });
     ExitCode::from(codes.max().unwrap_or(0))
+}
+
+/// Prints what is wrong with one file, and gives its exit code.
+fn check(path: &Path) -> anyhow::Result<u8> {
+    let text = read_at_most(path, definitions::MAX_BYTES, "a file")
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    let is_json = definitions::looks_like(&text)
+        || path
+            .extension()
+            .is_some_and(|it| it.eq_ignore_ascii_case("json"));
+    let Verdict {
+        lines,
+        errors,
+        warnings,
+        contents,
+    } = if is_json {
+        of_definitions(&text)
+    } else {
+        of_scenario(&text)
+    };
+    let totals = format!(
+        " {contents}; {}, {}",
+        count(errors, "error"),
+        count(warnings, "warning")
+    );
+    let lines = lines.into_iter().chain([totals]);
+    print_lines(lines.map(|line| format!("{}:{line}", path.display())))?;
+    Ok(u8::from(errors + warnings > 0))
 }
 
 fn count(number: usize, noun: &str) -> String {

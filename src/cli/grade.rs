@@ -6,9 +6,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, bail};
 
+use super::files::read_at_most;
 use super::lesson::open;
 use super::output::print_lines;
-use super::run::read_at_most;
 use crate::classroom::{Gradebook, MAX_WORK_BYTES, Mark};
 
 #[derive(clap::Args)]

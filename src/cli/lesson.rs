@@ -6,8 +6,8 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 
+use super::files::read_at_most;
 use super::output::print_lines;
-use super::run::read_at_most;
 use crate::analysis::link;
 use crate::classroom::{Exercise, Lesson, MAX_LESSON_BYTES, assignment_text, course};
 

@@ -1,15 +1,15 @@
 //! `warren run`: plays scenarios, in a simulation or on a real broker.
 
-use std::fmt::Write as _;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{anyhow, bail};
 
 use super::amqp_url::AmqpUrl;
+use super::files::read_at_most;
 use crate::engine::EventKind;
 use crate::scenario::narrate::{self, Narrator, printable};
 use crate::scenario::remote::{self, Ending, Target};
@@ -157,30 +157,12 @@ fn simulate(
             ..Options::default()
         },
     );
+    simulation.keep_only_needed();
     simulation.play(watch)?;
     Ok(Ending::Ran {
         outcomes: simulation.outcomes().to_vec(),
         surprises: simulation.unexpected_refusals(),
     })
-}
-
-/// Reads a scenario's text, but no more of it than the parser will refuse.
-pub fn read(path: &Path) -> anyhow::Result<String> {
-    read_at_most(path, limits::TEXT_BYTES, "a scenario")
-}
-
-/// The text of a file of this kind, which is refused unread if it is longer than `most_bytes`.
-pub fn read_at_most(path: &Path, most_bytes: usize, kind: &str) -> anyhow::Result<String> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)?
-        .take(most_bytes as u64 + 1)
-        .read_to_end(&mut bytes)?;
-    anyhow::ensure!(
-        bytes.len() <= most_bytes,
-        "{kind} may be {} MiB long at most",
-        most_bytes >> 20
-    );
-    String::from_utf8(bytes).context("this is not UTF-8 text; save it as UTF-8")
 }
 
 /// Plays one file, and writes its story and its result.
@@ -198,7 +180,9 @@ fn report(
             .for_each(|line| eprintln!("{}", printable(line)));
         Verdict::Broken
     };
-    let scenario = match read(path).map(|text| scenario::parse(&text)) {
+    let scenario = match read_at_most(path, limits::TEXT_BYTES, "a scenario")
+        .map(|text| scenario::parse(&text))
+    {
         Ok(Ok(scenario)) if scenario.statements.is_empty() => {
             return complain(vec![format!("{file}: there is no statement in this file")]);
         }
@@ -269,12 +253,8 @@ fn faults(outcomes: &[Outcome], surprises: &[Surprise]) -> Vec<(usize, String)> 
             code, text: reply, ..
         } = &happening.kind
         {
-            narrate::advice(*code, reply).map(|advice| write!(text, " {advice}"));
-            write!(
-                text,
-                " If it is meant to happen, add `expect refused {code}`."
-            )
-            .ok();
+            text.extend(narrate::advice(*code, reply).map(|advice| format!(" {advice}")));
+            text += &format!(" If it is meant to happen, add `expect refused {code}`.");
         }
         (*line, text)
     });

@@ -1,7 +1,8 @@
-//! Between the language's values and the wire's.
+//! Between the language's values and those of the wire and the engine.
 
 use super::entry::{FrameSeen, Seen};
-use super::language::{Table, Value, quote};
+use super::language::{Policy, Table, Value, quote, quote_if_needed};
+use crate::engine::{ApplyTo, PolicySpec};
 use crate::wire::{
     self, ContentHeader, Frame, FrameKind, Method, PROTOCOL_HEADER, Properties, RawTable,
 };
@@ -56,6 +57,27 @@ impl From<&wire::Table> for Table {
                 .map(|(name, value)| (name.to_owned(), value.into()))
                 .collect(),
         )
+    }
+}
+
+impl Policy {
+    /// The policy as the engine takes it, or why it cannot be one.
+    pub(crate) fn spec(&self, vhost: &str) -> Result<PolicySpec, String> {
+        Ok(PolicySpec {
+            vhost: vhost.to_owned(),
+            name: self.name.clone(),
+            pattern: self.pattern.clone(),
+            apply_to: Self::target(self.apply_to.as_deref())?,
+            priority: self.priority,
+            definition: (&self.definition).into(),
+        })
+    }
+
+    /// What this `apply-to`, or the lack of one, means.
+    pub(crate) fn target(apply_to: Option<&str>) -> Result<ApplyTo, String> {
+        let word = apply_to.unwrap_or("all");
+        ApplyTo::from_name(&word.to_ascii_lowercase())
+            .ok_or_else(|| format!("a policy cannot apply to {}", quote_if_needed(word)))
     }
 }
 

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde::Serialize;
 
-use super::language::{Closes, Table, Verdict};
+use super::language::{Closes, Table, Value, Verdict};
 use crate::engine::{Event, Millis};
 
 /// One thing that happened.
@@ -16,6 +16,7 @@ pub struct Entry {
     pub what: What,
 }
 
+/// What an [`Entry`] tells of.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub enum What {
     Broker(Event),
@@ -41,6 +42,7 @@ pub struct Happening {
     pub kind: HappeningKind,
 }
 
+/// What a client did or saw.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub enum HappeningKind {
     Connected,
@@ -137,6 +139,33 @@ pub struct Seen {
     pub redelivered: bool,
     /// Named as in [`super::PROPERTIES`].
     pub properties: Table,
+}
+
+impl Seen {
+    /// About how many bytes of memory it takes. Its padding takes none.
+    pub(super) fn weight(&self) -> u64 {
+        let texts = self.exchange.len() + self.key.len() + self.body.len();
+        (size_of::<Self>() + texts + table_weight(&self.properties)) as u64
+    }
+}
+
+fn table_weight(table: &Table) -> usize {
+    const NAME: usize = 56;
+    table
+        .0
+        .iter()
+        .map(|(name, value)| NAME + name.len() + value_weight(value))
+        .sum()
+}
+
+fn value_weight(value: &Value) -> usize {
+    size_of::<Value>()
+        + match value {
+            Value::Text(text) => text.len(),
+            Value::List(values) => values.iter().map(value_weight).sum(),
+            Value::Table(table) => table_weight(table),
+            _ => 0,
+        }
 }
 
 /// One frame between a client and the broker.

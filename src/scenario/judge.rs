@@ -1,12 +1,12 @@
 //! Decides whether an expectation holds, the same way in a simulation and over TCP.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::clients::Clients;
 use super::entry::{HappeningKind, Outcome, Seen};
 use super::language::*;
 use super::narrate;
+use super::record::BODIES_SHOWN;
 
 /// What was so instead.
 pub(super) type Found = String;
@@ -87,8 +87,7 @@ pub(super) fn judge(
         } => {
             let history = broker.clients().history(vhost, subject);
             let log = history
-                .and_then(|history| history.lists.get(list))
-                .cloned()
+                .map(|history| history.log(*list).clone())
                 .unwrap_or_default();
             compare(
                 &format!("{subject} {list}"),
@@ -174,11 +173,11 @@ fn count(
         Counter::Unacked => broker.clients().unacked(vhost, subject),
         Counter::Ready => broker.counts(vhost, subject)?.0,
         Counter::Consumers => broker.counts(vhost, subject)?.1,
-        Counter::Repeated => return total(broker.clients().ledger().repeated()),
+        Counter::Repeated => return total(broker.clients().record().ledger.repeated()),
         Counter::Lost => {
             let mut present = broker.everything()?;
             present.extend(broker.clients().unfinished());
-            return total(broker.clients().ledger().lost(&present));
+            return total(broker.clients().record().ledger.lost(&present));
         }
     };
     Ok((count, String::new()))
@@ -204,13 +203,12 @@ fn total(bodies: Option<Vec<(&str, i64)>>) -> Result<(u64, String), Found> {
 }
 
 fn listed<'a>(bodies: impl ExactSizeIterator<Item = &'a str>) -> String {
-    const SHOWN: usize = 12;
     let count = bodies.len();
-    let shown: Vec<String> = bodies.take(SHOWN).map(narrate::body).collect();
+    let shown: Vec<String> = bodies.take(BODIES_SHOWN).map(narrate::body).collect();
     match count {
         0 => "nothing".to_owned(),
-        1..=SHOWN => shown.join(" "),
-        _ => format!("{} and {} more", shown.join(" "), count - SHOWN),
+        1..=BODIES_SHOWN => shown.join(" "),
+        _ => format!("{} and {} more", shown.join(" "), count - BODIES_SHOWN),
     }
 }
 
@@ -241,7 +239,7 @@ fn compare(
     ensure(
         pairs
             .iter()
-            .all(|(message, pattern)| message.body == pattern.body.trim_end_matches(' ')),
+            .all(|(message, pattern)| has_body(message, pattern)),
         all,
     )?;
     pairs.iter().try_for_each(|(message, pattern)| {
@@ -254,27 +252,55 @@ fn compare(
     })
 }
 
-/// Gives each pattern a message with its body. Patterns that ask more choose first.
+fn has_body(message: &Seen, pattern: &Pattern) -> bool {
+    message.body == pattern.body.trim_end_matches(' ')
+}
+
+/// Gives each pattern a message of its own that fits it. Failing that, it gives the first pattern
+/// that has none and a spare message with its body, if there is one, to show what is wrong.
 fn pair_up<'a>(
     messages: &'a [Rc<Seen>],
     patterns: &'a [Pattern],
 ) -> Option<Vec<(&'a Rc<Seen>, &'a Pattern)>> {
-    let mut by_body: BTreeMap<&str, Vec<&Rc<Seen>>> = BTreeMap::new();
-    messages
-        .iter()
-        .for_each(|message| by_body.entry(&message.body).or_default().push(message));
-    let mut patterns: Vec<&Pattern> = patterns.iter().collect();
-    patterns.sort_by_key(|pattern| std::cmp::Reverse(pattern.checks.0.len()));
-    let choose = |pattern: &'a Pattern| {
-        let candidates = by_body
-            .get_mut(pattern.body.trim_end_matches(' '))
-            .filter(|candidates| !candidates.is_empty())?;
-        let index = candidates
-            .iter()
-            .position(|message| mismatch(message, pattern).is_none());
-        Some((candidates.swap_remove(index.unwrap_or(0)), pattern))
-    };
-    patterns.into_iter().map(choose).collect()
+    let mut owners = vec![None; messages.len()];
+    let unplaced = patterns.iter().find(|pattern| {
+        !place(
+            pattern,
+            messages,
+            &mut owners,
+            &mut vec![false; messages.len()],
+        )
+    });
+    let mut owned = messages.iter().zip(owners);
+    match unplaced {
+        None => owned
+            .map(|(message, owner)| Some((message, owner?)))
+            .collect(),
+        Some(pattern) => owned
+            .find(|(message, owner)| owner.is_none() && has_body(message, pattern))
+            .map(|(message, _)| vec![(message, pattern)]),
+    }
+}
+
+/// Finds `pattern` a free message, or one whose owner can move to another.
+fn place<'a>(
+    pattern: &'a Pattern,
+    messages: &[Rc<Seen>],
+    owners: &mut [Option<&'a Pattern>],
+    tried: &mut [bool],
+) -> bool {
+    let fits =
+        |at: usize| has_body(&messages[at], pattern) && mismatch(&messages[at], pattern).is_none();
+    let free = (0..messages.len()).find(|&at| owners[at].is_none() && fits(at));
+    let found = free.or_else(|| {
+        (0..messages.len()).find(|&at| {
+            !tried[at] && fits(at) && {
+                tried[at] = true;
+                owners[at].is_some_and(|owner| place(owner, messages, owners, tried))
+            }
+        })
+    });
+    found.inspect(|&at| owners[at] = Some(pattern)).is_some()
 }
 
 /// The first check that fails, with the value found.

@@ -3,7 +3,7 @@
 //! A simulation keeps them as they are, but for server-named queues. On a shared broker they get
 //! a prefix, so that a run meets nothing that was there before.
 
-use std::collections::BTreeMap;
+use foldhash::HashMap;
 
 use super::entry::Seen;
 use super::language::{DEFAULT_VHOST, Table, Value};
@@ -25,9 +25,9 @@ pub(super) struct Naming {
     pub user: String,
     pub password: String,
     /// The names that the broker chose, by the scenario's.
-    pub server_named: BTreeMap<String, String>,
+    pub server_named: HashMap<String, String>,
     /// The reverse, with every name that a label has stood for.
-    pub labels: BTreeMap<String, String>,
+    pub labels: HashMap<String, String>,
 }
 
 impl Default for Naming {
@@ -38,8 +38,8 @@ impl Default for Naming {
             prefixes_keys: false,
             user: GUEST.to_owned(),
             password: GUEST.to_owned(),
-            server_named: BTreeMap::new(),
-            labels: BTreeMap::new(),
+            server_named: HashMap::default(),
+            labels: HashMap::default(),
         }
     }
 }

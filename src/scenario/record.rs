@@ -3,8 +3,13 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
+use foldhash::HashMap;
+
 use super::entry::{Happening, HappeningKind, Seen, Surprise};
 use super::language::{Action, Expectation, List, Scenario, Statement, limits};
+
+/// Bodies that a failed expectation lists.
+pub(super) const BODIES_SHOWN: usize = 12;
 
 #[derive(Clone, Debug)]
 pub(super) struct Record {
@@ -13,7 +18,7 @@ pub(super) struct Record {
     /// What the scenario's own expectations read: so many messages of a list, and the ledger or not.
     needed: (usize, bool),
     /// Shared with snapshots until they change.
-    actors: BTreeMap<Rc<str>, Rc<History>>,
+    actors: HashMap<Rc<str>, Rc<History>>,
     pub surprises: VecDeque<Surprise>,
     pub ledger: Ledger,
 }
@@ -21,7 +26,8 @@ pub(super) struct Record {
 #[derive(Clone, Debug, Default)]
 pub(super) struct History {
     pub sent: u64,
-    pub lists: BTreeMap<List, Log>,
+    /// One for each [`List`].
+    lists: [Log; 6],
 }
 
 #[derive(Clone, Debug, Default)]
@@ -32,7 +38,11 @@ pub(super) struct Log {
 
 impl History {
     pub fn count(&self, list: List) -> u64 {
-        self.lists.get(&list).map_or(0, |log| log.count)
+        self.log(list).count
+    }
+
+    pub fn log(&self, list: List) -> &Log {
+        &self.lists[list as usize]
     }
 }
 
@@ -55,15 +65,15 @@ impl Record {
         Self {
             kept: needed.max(100),
             needed: (needed, scenario.statements.iter().any(counts_losses)),
-            actors: BTreeMap::new(),
+            actors: HashMap::default(),
             surprises: VecDeque::new(),
             ledger: Ledger::default(),
         }
     }
 
     pub fn keep_only_needed(&mut self) {
-        self.kept = self.needed.0.max(5);
-        self.ledger.0.take_if(|_| !self.needed.1);
+        self.kept = self.needed.0.max(BODIES_SHOWN);
+        self.ledger.accounts.take_if(|_| !self.needed.1);
     }
 
     pub fn history(&self, name: &str) -> Option<&History> {
@@ -73,9 +83,20 @@ impl Record {
     pub fn messages_kept(&self) -> usize {
         self.actors
             .values()
-            .flat_map(|history| history.lists.values())
+            .flat_map(|history| &history.lists)
             .map(|log| log.latest.len())
             .sum()
+    }
+
+    /// About how many bytes it takes, without the messages that it keeps.
+    pub fn weight(&self) -> u64 {
+        const SURPRISE: usize = 400;
+        let ledger = self
+            .ledger
+            .accounts
+            .as_ref()
+            .map_or(0, |_| self.ledger.weight);
+        (ledger + self.surprises.len() * SURPRISE) as u64
     }
 
     /// A client's history includes those of its consumers and producers.
@@ -116,7 +137,7 @@ impl Record {
         };
         let kept = self.kept;
         self.update(client, actor, |history| {
-            let log = history.lists.entry(list).or_default();
+            let log = &mut history.lists[list as usize];
             log.count += 1;
             log.latest.push_back(message.clone());
             if log.latest.len() > kept {
@@ -129,16 +150,21 @@ impl Record {
     pub fn undo(&mut self, client: &Rc<str>, actor: &Rc<str>, queue: &Rc<str>, message: &Rc<Seen>) {
         self.ledger.finished(queue, message, -1);
         self.update(client, actor, |history| {
-            let log = history.lists.entry(List::Done).or_default();
+            let log = &mut history.lists[List::Done as usize];
             log.count = log.count.saturating_sub(1);
             log.latest.retain(|done| !Rc::ptr_eq(done, message));
         });
     }
 }
 
-/// Accounts for every body, to tell what was lost or repeated. `None` once there are too many.
+/// Accounts for every body, to tell what was lost or repeated.
 #[derive(Clone, Debug)]
-pub(super) struct Ledger(Option<Rc<BTreeMap<String, Account>>>);
+pub(super) struct Ledger {
+    /// `None` once there are too many.
+    accounts: Option<Rc<BTreeMap<String, Account>>>,
+    /// About how many bytes they take.
+    weight: usize,
+}
 
 #[derive(Clone, Debug, Default)]
 struct Account {
@@ -146,30 +172,34 @@ struct Account {
     sent: i64,
     /// How many its producers believe to be safe.
     trusted: i64,
-    finished: BTreeMap<Rc<str>, i64>,
+    finished: HashMap<Rc<str>, i64>,
 }
 
 impl Default for Ledger {
     fn default() -> Self {
-        Self(Some(Rc::default()))
+        Self {
+            accounts: Some(Rc::default()),
+            weight: 0,
+        }
     }
 }
 
 impl Ledger {
     fn update(&mut self, message: &Seen, change: impl FnOnce(&mut Account)) {
-        if let Some(accounts) = &mut self.0 {
-            change(
-                Rc::make_mut(accounts)
-                    .entry(message.body.clone())
-                    .or_default(),
-            );
-            self.0
-                .take_if(|accounts| accounts.len() > limits::ACCOUNTED_BODIES);
+        const PER_QUEUE: usize = 40;
+        let Some(accounts) = self.accounts.as_mut().map(Rc::make_mut) else {
+            return;
+        };
+        let account = accounts.entry(message.body.clone()).or_insert_with(|| {
+            self.weight += message.body.len();
+            Account::default()
+        });
+        let queues = account.finished.len();
+        change(account);
+        self.weight += (account.finished.len() - queues) * PER_QUEUE;
+        if accounts.len() > limits::ACCOUNTED_BODIES {
+            self.accounts = None;
         }
-    }
-
-    pub fn len(&self) -> usize {
-        self.0.as_ref().map_or(0, |accounts| accounts.len())
     }
 
     pub fn sent(&mut self, message: &Seen) {
@@ -188,7 +218,7 @@ impl Ledger {
 
     /// Each body that was lost, and how often. `present` are those in a queue or in hand.
     pub fn lost(&self, present: &[Rc<Seen>]) -> Option<Vec<(&str, i64)>> {
-        let mut counts: BTreeMap<&str, i64> = BTreeMap::new();
+        let mut counts: HashMap<&str, i64> = HashMap::default();
         present
             .iter()
             .for_each(|message| *counts.entry(&message.body).or_default() += 1);
@@ -211,7 +241,7 @@ impl Ledger {
 
     fn excess(&self, of: impl Fn(&str, &Account) -> i64) -> Option<Vec<(&str, i64)>> {
         let all = self
-            .0
+            .accounts
             .as_ref()?
             .iter()
             .map(|(body, account)| (body.as_str(), of(body, account)));

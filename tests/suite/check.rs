@@ -54,6 +54,15 @@ fn a_definitions_file_is_known_by_its_contents() {
 }
 
 #[test]
+fn names_cannot_steer_the_terminal() {
+    let Finished { stdout, .. } = check("a.warren", r#"queue "\u{1b}[2J" x-max-length=-1"#);
+    assert!(
+        stdout.contains("[2J") && !stdout.contains('\u{1b}'),
+        "{stdout}"
+    );
+}
+
+#[test]
 fn a_file_that_cannot_be_read_is_told_from_one_that_is_wrong() {
     let Finished { code, stderr, .. } = check("utf16.json", b"\xff\xfe{\0}\0");
     assert!(code == 2 && stderr.contains("save it as UTF-8"), "{stderr}");

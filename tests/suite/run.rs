@@ -130,6 +130,7 @@ fn on_a_real_broker_it_touches_nothing_and_leaves_nothing() {
         queue dying durable x-message-ttl=0 x-dead-letter-exchange=""
         queue named x-message-ttl=0 x-dead-letter-exchange="" x-dead-letter-routing-key=orders
         queue temporary server-named
+        queue "" durable
         bind dying to x k
         bind dying to x copy
         publish "" orders "by name"
@@ -148,6 +149,12 @@ fn on_a_real_broker_it_touches_nothing_and_leaves_nothing() {
         (after.queues, after.exchanges.len()),
         (before.queues, before.exchanges.len())
     );
+
+    let bodies: String = (1..=50).map(|n| format!(" \"order {n}\"")).collect();
+    let long_list =
+        format!("queue q\npublish \"\" q \"order {{n}}\" times=50\nexpect q holds{bodies}");
+    let finished = run(long_list, &["--quiet", "--against", &url]);
+    assert_eq!(finished.stdout, "1 passed, 0 failed, 0 skipped\n");
 
     for text in [
         "publish amq.topic k",

@@ -107,20 +107,63 @@ fn loops_and_floods_halt() {
         halt("queue q x-dead-letter-exchange=\"\"\nconsumer c on q rejects=100%\npublish \"\" q"),
         Halt::Loop { queue: "q".into() }
     );
+    let queues = |count: usize, more: &str| -> String {
+        let lines = format!("queue qN {more}\nbind qN to amq.fanout\n");
+        (0..count)
+            .map(|n| lines.replace('N', &n.to_string()))
+            .collect()
+    };
+    let dying = queues(
+        40,
+        "x-message-ttl=0 x-dead-letter-exchange=\"\" x-dead-letter-routing-key=q",
+    );
+    for flood in [
+        queues(40, "\nconsumer cN on qN") + "publish amq.fanout k size=16000000",
+        dying + "queue q\npublish amq.fanout k size=8000000",
+        "queue q\npublish \"\" q size=1000000 times=100000".to_owned(),
+        "transaction\npublish \"\" q size=1000000 times=100000".to_owned(),
+    ] {
+        assert_eq!(halt(&flood), Halt::TooManyBytes, "{flood}");
+    }
+    assert_eq!(
+        halt(&(queues(500, "") + "publish amq.fanout k times=100000")),
+        Halt::TooManyMessages
+    );
+}
+
+#[test]
+fn a_large_message_among_many_small_ones_and_many_consumers_is_no_flood() {
     let readers: String = (0..40).map(|n| format!("consumer c{n} on q\n")).collect();
-    assert_eq!(
-        halt(&format!("queue q\n{readers}publish \"\" q size=16000000")),
-        Halt::TooManyMessages
-    );
-    let fan_out: String = (0..100)
-        .map(|n| format!("queue q{n}\nbind q{n} to amq.fanout\n"))
-        .collect();
-    assert_eq!(
-        halt(&format!(
-            "{fan_out}publish amq.fanout k size=100000 times=100000"
-        )),
-        Halt::TooManyMessages
-    );
+    let mut simulation = start(&format!(
+        "queue q\nqueue r\n{readers}publish \"\" r times=500\npublish \"\" q size=16000000\nexpect c0 got=1"
+    ));
+    assert_eq!(simulation.play(|_| {}), Ok(()));
+    assert!(simulation.passed());
+}
+
+#[test]
+fn a_run_that_cannot_end_is_refused_at_its_start() {
+    let producer = "producer p to \"\" nowhere every=1ms";
+    let mut endless = start(&format!("{producer}\nwait 365d"));
+    assert_eq!(endless.play(|_| {}), Err(Halt::TooLong));
+    assert!(endless.now_ms() < 2000);
+    for ending in [" times=3000", "\nat 3s cancel p"] {
+        let mut finite = start(&format!("{producer}{ending}\nwait 365d"));
+        assert_eq!(finite.play(|_| {}), Ok(()));
+    }
+}
+
+#[test]
+fn any_order_finds_a_pairing_wherever_there_is_one() {
+    let sent = "queue q\npublish \"\" q \"a\" priority=1 type=t\npublish \"\" q \"a\" priority=1\n";
+    for (patterns, found) in [
+        ("\"a\" priority=1 \"a\" type=t", ""),
+        ("\"a\" type=t \"a\" type=t", "q holds \"a\" with type=void"),
+    ] {
+        let mut simulation = start(&format!("{sent}expect q holds {patterns} any-order"));
+        simulation.play(|_| {}).unwrap();
+        assert_eq!(simulation.outcomes()[0].found, found);
+    }
 }
 
 #[test]

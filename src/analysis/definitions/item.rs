@@ -1,5 +1,8 @@
 //! One JSON object of a definitions file, read key by key as people write them.
 
+use foldhash::HashSet;
+
+use crate::scenario::quote;
 use crate::wire::{Table, Value};
 
 pub type Read<T> = Result<T, String>;
@@ -9,13 +12,11 @@ pub struct Item(Vec<(String, Value)>);
 
 /// `auto_delete`, `auto-delete` and `autoDelete` are one key.
 fn is_key(written: &str, key: &str) -> bool {
-    let letters = |text: &'_ str| {
-        text.bytes()
-            .filter(|byte| !b"_-".contains(byte))
-            .map(|byte| byte.to_ascii_lowercase())
-            .collect::<Vec<_>>()
-    };
-    written == key || letters(written) == letters(key)
+    fn letters(text: &str) -> impl Iterator<Item = u8> {
+        let letters = text.bytes().filter(|byte| !b"_-".contains(byte));
+        letters.map(|byte| byte.to_ascii_lowercase())
+    }
+    written == key || letters(written).eq(letters(key))
 }
 
 pub fn is_empty(value: &Value) -> bool {
@@ -98,17 +99,12 @@ impl Item {
             item.map_err(|_| format!("\"{key}\" should be an object, in {{ }}"))?
                 .0,
         );
-        let mut seen = std::collections::BTreeSet::new();
-        match table
-            .iter()
-            .find(|(name, _)| !seen.insert((*name).to_owned()))
-        {
-            Some((name, _)) => Err(format!(
-                "\"{key}\" gives {} twice",
-                crate::scenario::quote(name)
-            )),
-            None => Ok(table.clone()),
+        let mut seen = HashSet::default();
+        if let Some((name, _)) = table.iter().find(|(name, _)| !seen.insert(*name)) {
+            return Err(format!("\"{key}\" gives {} twice", quote(name)));
         }
+        drop(seen);
+        Ok(table)
     }
 
     /// A list of words, or in old exports one text with commas.

@@ -106,6 +106,11 @@ const MAX_STRAY_COMMAS: usize = 10;
 /// A line, counted from 1, and what is wrong there. It quotes nothing, as that might be a password.
 pub(super) type Slip = (usize, String);
 
+/// About how many values `text` holds, and never far fewer, without the memory that they take.
+pub(super) fn count_values(text: &str) -> usize {
+    text.bytes().filter(|byte| b",[{".contains(byte)).count()
+}
+
 /// The value that `text` spells, if any, and the slips in it.
 pub(super) fn parse(text: &str) -> (Option<Value>, Vec<Slip>) {
     let mut text = text
@@ -150,6 +155,7 @@ pub(super) fn parse(text: &str) -> (Option<Value>, Vec<Slip>) {
                 Some('“' | '”' | '„' | '‘' | '’' | '＂') => {
                     "a curly quote, as word processors and blogs make them. Use straight quotes"
                 }
+                Some('\0') => "a zero byte, as in UTF-16. Save the file as UTF-8",
                 Some('\'') => "a single quote. JSON takes double quotes",
                 Some('`') => "a Markdown fence. Delete the lines of backticks",
                 Some('/' | '#') => "a comment. JSON has none",

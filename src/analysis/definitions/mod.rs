@@ -12,15 +12,22 @@ mod write;
 
 use std::fmt;
 
-pub use item::Item;
-pub use read::{hashed_user, read};
+#[cfg(not(target_arch = "wasm32"))]
+pub(crate) use self::{item::Item, read::hashed_user, write::RABBITMQ_VERSION};
+pub use read::read;
 pub use scenario::{LEFT_OUT, from_scenario, to_scenario};
-pub use write::{RABBITMQ_VERSION, write};
+pub use write::write;
 
 use crate::engine::Definitions;
 
 /// The longest file that is read, in bytes.
 pub const MAX_BYTES: usize = 32 << 20;
+/// Values in a file. A real export reaches [`MAX_BYTES`] first.
+const MAX_VALUES: usize = 3_000_000;
+/// Entries in all of a file's lists together.
+const MAX_ENTRIES: usize = 400_000;
+/// Findings of each severity that a report keeps. One more counts the rest.
+const MAX_FINDINGS: usize = 1000;
 /// Findings of each kind that a message spells out.
 const MAX_LISTED: usize = 100;
 
@@ -67,6 +74,7 @@ pub struct Finding {
     pub personal: bool,
 }
 
+/// What a [`Finding`] means for an import.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Severity {
     /// The file is not a definitions file as it stands. No import accepts it.

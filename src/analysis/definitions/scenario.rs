@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Finding, Severity, listed};
-use crate::analysis::ledger::{Ledger, RESERVED, built_in, in_running_order};
+use crate::analysis::ledger::{Ledger, RESERVED, built_in};
 use crate::engine::{ApplyTo, Definitions, DestinationKind};
 use crate::scenario::{
     self, Action, Binding, DEFAULT_VHOST, Exchange, Policy, Queue, Scenario, limits,
@@ -134,14 +134,9 @@ fn line(mut action: Action) -> String {
 /// The topology that stands once every line has run, without what only a connection can own.
 pub fn from_scenario(scenario: &Scenario) -> Definitions {
     let mut ledger = Ledger::for_scenario();
-    for statement in in_running_order(scenario) {
-        if !matches!(
-            statement.action,
-            Action::Queue(Queue {
-                server_named: true,
-                ..
-            })
-        ) {
+    for statement in scenario.in_order() {
+        if !matches!(&statement.action, Action::Queue(it) if it.server_named || it.name.is_empty())
+        {
             // What the broker would refuse is not part of the topology.
             ledger.perform(statement).ok();
         }

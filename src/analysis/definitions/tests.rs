@@ -76,6 +76,48 @@ fn a_scenario_exports_what_stands_at_its_end() {
 }
 
 #[test]
+fn a_vhost_that_is_made_again_starts_empty() {
+    let text = "vhost v\nqueue old\npolicy p old max-length=1\nbind exchange amq.topic to amq.fanout\n\
+                delete vhost v\nvhost v\nqueue new\nqueue \"\"\n";
+    let exported = from_scenario(&parse(text).unwrap());
+    assert_eq!(exported.vhosts.len(), 2);
+    assert_eq!(to_scenario(&exported, &[]), "vhost v\n\nqueue new\n");
+}
+
+#[test]
+fn a_vhost_s_default_queue_type_applies_where_it_can() {
+    let file = r#"{"vhosts": [{"name": "/", "default_queue_type": "quorum"}],
+                   "queues": [{"name": "a"}, {"name": "b", "durable": false}]}"#;
+    assert_eq!(
+        to_scenario(&plain(file).definitions, &[]),
+        "queue a durable x-queue-type=quorum\nqueue b\n"
+    );
+}
+
+#[test]
+fn a_file_of_too_many_parts_is_refused_and_findings_are_counted_past_their_limit() {
+    let queues = |entry: &str, count: usize| {
+        format!(
+            "{{\"queues\": [{}{entry}]}}",
+            format!("{entry},").repeat(count - 1)
+        )
+    };
+    assert_eq!(
+        causes(&queues("0", MAX_VALUES)),
+        ["the file: it holds more than 3000000 values"]
+    );
+    assert_eq!(
+        causes(&queues("0", MAX_ENTRIES + 1)),
+        ["the file: its lists have more than 400000 entries"]
+    );
+    let nameless = causes(&queues("{}", MAX_FINDINGS + 7));
+    assert_eq!(
+        nameless[MAX_FINDINGS..],
+        ["the file: 7 further parts of it cannot be made"]
+    );
+}
+
+#[test]
 fn an_argument_named_like_an_option_does_not_become_that_option() {
     let file = r#"{"queues": [{"name": "q", "durable": false, "arguments": {"durable": true, "x-expires": 5}}]}"#;
     assert_eq!(
@@ -195,6 +237,7 @@ fn slips_of_syntax_are_named_with_their_line_and_never_skipped() {
             "line 1: not JSON at column 12: the file ends",
         ),
         ("", "line 1: not JSON at column 1: the file ends"),
+        ("{\0}\0", "line 1: not JSON at column 2: a zero byte"),
         ("[]", "the file: it should be one object"),
         (
             "{\"name\": \"my-package\"}",

@@ -1,9 +1,8 @@
 //! Definitions as the file that RabbitMQ 4.2 exports and imports.
 
-use std::collections::BTreeSet;
-
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use foldhash::HashSet;
 
 use super::json::AsJson;
 use crate::analysis::ledger::destination;
@@ -36,8 +35,9 @@ pub fn write(definitions: &Definitions, only_vhost: Option<&str>) -> String {
         None => file.extend(broker_wide(definitions)),
     }
     let in_vhost = |vhost: &str, mut entries: Entries| {
-        entries.extend(only_vhost.is_none().then(|| ("vhost", vhost.into())));
-        entries[1..].rotate_right(usize::from(only_vhost.is_none()));
+        if only_vhost.is_none() {
+            entries.insert(1, ("vhost", vhost.into()));
+        }
         only_vhost
             .is_none_or(|only| only == vhost)
             .then(|| object(entries))
@@ -84,7 +84,7 @@ pub fn write(definitions: &Definitions, only_vhost: Option<&str>) -> String {
         )
     });
     let exclusive = definitions.queues.iter().filter(|it| it.exclusive);
-    let exclusive: BTreeSet<Node> = exclusive
+    let exclusive: HashSet<Node> = exclusive
         .map(|it| Node::new(Role::Queue, &it.vhost, &it.name))
         .collect();
     let bindings = definitions

@@ -18,6 +18,7 @@ pub struct History {
 }
 
 impl History {
+    /// A text with nothing to undo.
     pub fn new(text: String) -> Self {
         Self {
             present: text,
@@ -25,6 +26,7 @@ impl History {
         }
     }
 
+    /// The present text.
     pub fn text(&self) -> &str {
         &self.present
     }
@@ -50,14 +52,17 @@ impl History {
         }
     }
 
+    /// Whether there is an earlier text.
     pub fn can_undo(&self) -> bool {
         !self.past.is_empty()
     }
 
+    /// Whether a text has been undone.
     pub fn can_redo(&self) -> bool {
         !self.future.is_empty()
     }
 
+    /// Goes back one step, if there is one.
     pub fn undo(&mut self) {
         if let Some(text) = self.past.pop_back() {
             self.future.push(std::mem::replace(&mut self.present, text));
@@ -65,6 +70,7 @@ impl History {
         }
     }
 
+    /// Goes forward one step, if there is one.
     pub fn redo(&mut self) {
         if let Some(text) = self.future.pop() {
             self.past

@@ -10,7 +10,7 @@ mod saved;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
+use foldhash::HashSet;
 
 pub use form::{Field, Form, Input};
 pub use highlight::{Piece, Shade, highlight};
@@ -60,6 +60,7 @@ impl PartialEq for Draft {
 }
 
 impl Draft {
+    /// Parses what it can of `text`.
     pub fn new(text: &str) -> Self {
         let (scenario, mistakes) = parse_partly(text);
         Self {
@@ -69,14 +70,17 @@ impl Draft {
         }
     }
 
+    /// The text, as it was given.
     pub fn text(&self) -> &str {
         &self.text
     }
 
+    /// The statements that parse.
     pub fn scenario(&self) -> &Scenario {
         &self.scenario
     }
 
+    /// Whether any line does not parse.
     pub fn has_mistakes(&self) -> bool {
         self.has_mistakes
     }
@@ -132,7 +136,17 @@ impl Draft {
                     takes_ms: 1000,
                     ..Consumer::default()
                 }),
-                None => return Self::new(&self.add(Role::Queue, near).text).add(role, near),
+                None => {
+                    let added = self.add(Role::Queue, near);
+                    let with_queue = Self::new(&added.text);
+                    // Past a limit of the parser's, the new line is not read.
+                    let is_read = with_queue.nodes().count() > self.nodes().count();
+                    return if is_read {
+                        with_queue.add(role, near)
+                    } else {
+                        added
+                    };
+                }
             },
             Role::Producer => {
                 let beside_a_queue = near.is_some_and(|node| node.role == Role::Queue);
@@ -284,7 +298,7 @@ impl Draft {
                         .any(|needed| same_name(needed, node))
                 });
                 let clients = attached.filter_map(declared).filter(is_client);
-                let clients: BTreeSet<String> = clients.map(|client| client.name).collect();
+                let clients: HashSet<String> = clients.map(|client| client.name).collect();
                 let is_gone = |it: &Node| {
                     same_name(it, node) || (is_client(it) && clients.contains(&it.name))
                 };
@@ -339,7 +353,7 @@ impl Draft {
             Role::Queue => "Q",
             Role::Consumer => "C",
         };
-        let taken: BTreeSet<String> = self.nodes().map(|node| node.name).collect();
+        let taken: HashSet<String> = self.nodes().map(|node| node.name).collect();
         let mut names = (1..).map(|number: usize| format!("{stem}{number}"));
         names.find(|name| !taken.contains(name)).unwrap_or_default()
     }
@@ -352,7 +366,7 @@ impl Draft {
             Some(Action::Exchange(exchange)) => &exchange.kind,
             _ => from.name.trim_start_matches("amq."),
         };
-        let taken: BTreeSet<String> = self
+        let taken: HashSet<String> = self
             .bindings(from, to)
             .map(|(_, it)| it.key.clone())
             .collect();

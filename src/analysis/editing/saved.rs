@@ -12,6 +12,7 @@ pub struct Saved {
 }
 
 impl Saved {
+    /// The text to store, which starts with its format version.
     pub fn encode(&self) -> String {
         format!("{FORMAT}{}\n{}", self.changed_ms, self.text)
     }

@@ -76,6 +76,15 @@ fn a_new_name_reaches_every_line_and_comments_stay() {
 }
 
 #[test]
+fn adding_a_consumer_below_more_mistakes_than_are_read_comes_to_an_end() {
+    let prose = "not a statement\n".repeat(100);
+    assert_eq!(
+        Draft::new(&prose).add(Role::Consumer, None).text,
+        prose + "queue Q1\n"
+    );
+}
+
+#[test]
 fn a_name_in_use_is_refused() {
     let renamed = fill(
         "queue a\nqueue b\n",

@@ -10,7 +10,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use syntax::Language;
 
-use super::ledger::in_running_order;
 use crate::scenario::{Action, DEFAULT_VHOST, Scenario, Statement, Value, Who, YOU};
 use calls::Calls;
 use syntax::{Argument, list, seconds};
@@ -24,8 +23,9 @@ pub struct Program {
     pub left_out: Vec<String>,
 }
 
+/// The program that does what the clients of `scenario` do.
 pub fn export(scenario: &Scenario, language: Language) -> Program {
-    let statements = in_running_order(scenario);
+    let statements = scenario.in_order();
     let mut writer = Writer::new(language);
     let is_instant = |it: &&Statement| matches!(&it.action, Action::Consumer(it) if it.takes_ms == 0 && !it.manual);
     let has_instant_consumer = statements.iter().any(is_instant);
@@ -96,18 +96,13 @@ impl<'a> Writer<'a> {
     fn statement(&mut self, statement: &'a Statement) {
         let it = self.language;
         let text = |text: &str| Some(it.text(text));
-        let own_name = match &statement.action {
-            Action::Consumer(consumer) => Some(consumer.name.as_str()),
-            Action::Producer(producer) => Some(producer.name.as_str()),
-            _ => None,
-        };
+        let own_name = statement.role();
         let who = statement
             .who
             .as_ref()
             .map_or(own_name.unwrap_or(YOU), |who| &who.name);
         let channel = match &statement.who {
             Some(who) => self.channel_of(who),
-            // Lines that name nobody have a connection in each vhost.
             None if who == YOU && statement.vhost != DEFAULT_VHOST => {
                 (statement.vhost.as_str(), ANYONE)
             }

@@ -1,10 +1,10 @@
 //! Arguments and keys that the broker takes, but not in the sense that was meant.
 
-use super::Found;
-use super::routes::{Routes, is_wildcard};
+use super::routes::Routes;
+use super::{Found, is_wildcard};
 use crate::analysis::ledger;
 use crate::analysis::node::{Node, Role};
-use crate::engine::{Definitions, ExchangeKind, QUEUE_ARGUMENTS, topic};
+use crate::engine::{BindingSpec, Definitions, ExchangeKind, QUEUE_ARGUMENTS, topic};
 use crate::scenario::{closest, quote, quote_if_needed};
 use crate::wire::Table;
 
@@ -23,20 +23,40 @@ pub fn check(found: &mut Found, definitions: &Definitions, routes: &Routes) {
         );
     }
     for it in &definitions.bindings {
-        let mut words = topic::words(&it.routing_key);
-        let predicate = match routes.kind(&ledger::source(it)) {
-            Some(ExchangeKind::Headers) => it.arguments.iter().find(|(name, _)| name.starts_with(['x', 'X']) && slip_for(name, &["x-match"]).is_some())
-                .map(|(name, _)| format!("has {}, which does not choose between all and any. Did you mean x-match?", quote_if_needed(name))),
-            Some(ExchangeKind::Direct) if words.any(is_wildcard) => {
-                Some("has a wildcard, but a direct exchange compares whole keys. Wildcards need a topic exchange.".into())
-            }
-            Some(ExchangeKind::Topic) => words.find(|word| word.contains(['*', '#']) && !is_wildcard(word))
-                .map(|word| format!("takes {} literally: a wildcard must be a whole word, between dots.", quote(word))),
-            _ => None,
-        };
-        predicate
-            .into_iter()
-            .for_each(|predicate| found.about_binding(it, &predicate));
+        if let Some(predicate) = routes
+            .kind(&ledger::source(it))
+            .and_then(|kind| misread(kind, it))
+        {
+            found.about_binding(it, &predicate);
+        }
+    }
+}
+
+/// How an exchange of this kind will take a binding otherwise than it was probably meant.
+fn misread(kind: ExchangeKind, binding: &BindingSpec) -> Option<String> {
+    let mut words = topic::words(&binding.routing_key);
+    match kind {
+        ExchangeKind::Headers => {
+            let is_slip =
+                |name: &str| name.starts_with(['x', 'X']) && slip_for(name, &["x-match"]).is_some();
+            let (name, _) = binding.arguments.iter().find(|(name, _)| is_slip(name))?;
+            let name = quote_if_needed(name);
+            Some(format!(
+                "has {name}, which does not choose between all and any. Did you mean x-match?"
+            ))
+        }
+        ExchangeKind::Direct => words.any(is_wildcard).then(|| {
+            "has a wildcard, but a direct exchange compares whole keys. \
+             Wildcards need a topic exchange."
+                .into()
+        }),
+        ExchangeKind::Topic => {
+            let word = quote(words.find(|word| word.contains(['*', '#']) && !is_wildcard(word))?);
+            Some(format!(
+                "takes {word} literally: a wildcard must be a whole word, between dots."
+            ))
+        }
+        ExchangeKind::Fanout => None,
     }
 }
 

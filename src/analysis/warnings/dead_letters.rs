@@ -1,40 +1,48 @@
 //! Dead-letter and alternate routes that lose what they are given.
 
-use std::collections::BTreeSet;
+use foldhash::HashSet;
 
 use super::Found;
 use super::routes::{Queue, Routes};
 use crate::analysis::node::{Node, Role};
-use crate::engine::Overflow;
+use crate::engine::{Definitions, Overflow};
 use crate::scenario::{quote, quote_if_needed};
 use crate::wire::Table;
 
 /// Queues of a cycle that its warning names.
 const MAX_NAMED: usize = 6;
 
-pub fn check(found: &mut Found, routes: &Routes) {
-    for (node, name) in &routes.alternates {
-        if routes
-            .kind(&Node::new(Role::Exchange, &node.vhost, name))
-            .is_none()
-        {
-            let name = quote_if_needed(name);
-            found.about(node, &format!("has the alternate exchange {name}, which does not exist. What it cannot route is dropped."));
+pub fn check(found: &mut Found, definitions: &Definitions, routes: &Routes) {
+    let exists = |vhost, name| {
+        routes
+            .kind(&Node::new(Role::Exchange, vhost, name))
+            .is_some()
+    };
+    for (it, alternate) in definitions.exchanges.iter().zip(&routes.alternates) {
+        if let Some(name) = alternate.as_deref().filter(|name| !exists(&it.vhost, name)) {
+            let predicate = format!(
+                "has the alternate exchange {}, which does not exist. What it cannot route is dropped.",
+                quote_if_needed(name)
+            );
+            found.about(&Node::new(Role::Exchange, &it.vhost, &it.name), &predicate);
         }
     }
     for Queue { node, settings, .. } in &routes.queues {
         let Some(exchange) = &settings.dead_letter_exchange else {
             continue;
         };
-        let name = quote_if_needed(exchange);
-        match (routes.kind(&Node::new(Role::Exchange, &node.vhost, exchange)), &settings.dead_letter_routing_key) {
-            (None, _) => found.about(node, &format!("dead-letters to the exchange {name}, which does not exist. Its dead messages are dropped.")),
-            (_, Some(key)) if routes.leads_nowhere(&node.vhost, exchange, key) => {
-                let key = quote(key);
-                found.about(node, &format!("dead-letters to the exchange {name} with the key {key}, which reaches no queue. Its dead messages are dropped."));
+        let fault = match &settings.dead_letter_routing_key {
+            _ if !exists(&node.vhost, exchange) => ", which does not exist".to_owned(),
+            Some(key) if routes.leads_nowhere(&node.vhost, exchange, key) => {
+                format!(" with the key {}, which reaches no queue", quote(key))
             }
-            _ => {}
-        }
+            _ => continue,
+        };
+        let name = quote_if_needed(exchange);
+        found.about(
+            node,
+            &format!("dead-letters to the exchange {name}{fault}. Its dead messages are dropped."),
+        );
     }
     cycles(found, routes);
 }
@@ -75,7 +83,7 @@ fn cycles(found: &mut Found, routes: &Routes) {
             .chain(by_name)
             .map(move |key| death(index, key))
     });
-    let mut seen: BTreeSet<Death> = BTreeSet::new();
+    let mut seen: HashSet<Death> = HashSet::default();
     let mut warned = vec![false; queues.len()];
     let mut depth_of = vec![None; queues.len()];
     // Each level: a queue on the path, and the deaths that follow from it and are still to try.

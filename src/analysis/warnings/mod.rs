@@ -7,11 +7,10 @@ mod routes;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
-
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
-use super::ledger::{self, Ledger, in_running_order};
+use super::ledger::{self, Ledger};
 use super::node::{Node, Role, declared};
 use crate::engine::{BindingSpec, Definitions};
 use crate::scenario::{Action, Expectation, Message, Scenario, Statement, quote_if_needed};
@@ -44,7 +43,7 @@ pub fn of_definitions(definitions: &Definitions) -> Vec<Warning> {
 pub fn of_scenario(scenario: &Scenario) -> Vec<Warning> {
     let mut found = Found::default();
     let mut ledger = Ledger::for_scenario();
-    let statements = in_running_order(scenario);
+    let statements = scenario.in_order();
     for (index, statement) in statements.iter().enumerate() {
         let next = statements.get(index + 1).map(|next| &next.action);
         let is_meant = matches!(next, Some(Action::Expect(Expectation::Refused { .. })));
@@ -92,11 +91,13 @@ pub fn of_scenario(scenario: &Scenario) -> Vec<Warning> {
 
 #[derive(Default)]
 struct Found {
+    /// In the order of their lines.
     warnings: Vec<Warning>,
+    has_more: bool,
     /// The line of each node's declaration, and under a longer name that of each binding.
-    lines: BTreeMap<Node, usize>,
+    lines: HashMap<Node, usize>,
     /// Transient queues that have been warned of.
-    transient: BTreeSet<Node>,
+    transient: HashSet<Node>,
 }
 
 fn binding_key(vhost: &str, source: &str, destination: &str, key: &str) -> Node {
@@ -120,12 +121,17 @@ impl Found {
     }
 
     fn push(&mut self, node: Option<Node>, line: Option<usize>, message: String) {
-        if self.warnings.len() <= MAX_WARNINGS {
-            self.warnings.push(Warning {
-                node,
-                line,
-                message,
-            });
+        self.has_more |= self.warnings.len() == MAX_WARNINGS;
+        if !self.has_more {
+            let place = self.warnings.partition_point(|other| other.line <= line);
+            self.warnings.insert(
+                place,
+                Warning {
+                    node,
+                    line,
+                    message,
+                },
+            );
         }
     }
 
@@ -158,7 +164,7 @@ impl Found {
 
     fn topology(&mut self, definitions: &Definitions, routes: &Routes) {
         arguments::check(self, definitions, routes);
-        dead_letters::check(self, routes);
+        dead_letters::check(self, definitions, routes);
         redundancy::check(self, definitions, routes);
     }
 
@@ -192,10 +198,7 @@ impl Found {
 
     fn finish(self, routes: &Routes) -> Vec<Warning> {
         let mut warnings = self.warnings;
-        let too_many = warnings.len() > MAX_WARNINGS;
-        warnings.truncate(MAX_WARNINGS);
-        warnings.sort_by_key(|warning| warning.line);
-        let last = match too_many {
+        let last = match self.has_more {
             true => Some(format!(
                 "There are more than these {MAX_WARNINGS} warnings."
             )),
@@ -210,6 +213,10 @@ impl Found {
         }));
         warnings
     }
+}
+
+fn is_wildcard(word: &str) -> bool {
+    matches!(word, "*" | "#")
 }
 
 /// A binding by its key, or by its arguments if it has only those.

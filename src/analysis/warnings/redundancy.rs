@@ -1,24 +1,25 @@
 //! Bindings that change nothing, because another between the same two ends matches all they do.
 
-use std::collections::BTreeMap;
+use foldhash::HashMap;
 
-use super::routes::{Routes, is_wildcard, start_of, starts_of};
-use super::{Found, label};
+use super::routes::Routes;
+use super::{Found, is_wildcard, label};
 use crate::analysis::{Node, ledger, prover};
 use crate::engine::{BindingSpec, Definitions, ExchangeKind, headers, topic};
 use crate::wire::Table;
 
 pub fn check(found: &mut Found, definitions: &Definitions, routes: &Routes) {
-    let mut pairs: BTreeMap<(Node, String), Vec<&BindingSpec>> = BTreeMap::new();
+    let ends = |it| (ledger::source(it), ledger::destination(it));
+    let mut pairs: HashMap<(Node, Node), Vec<&BindingSpec>> = HashMap::default();
     for it in &definitions.bindings {
-        let to = [it.destination_kind.name(), &it.destination].join(" ");
-        pairs.entry((ledger::source(it), to)).or_default().push(it);
+        pairs.entry(ends(it)).or_default().push(it);
     }
-    for ((from, _), bindings) in pairs.iter().filter(|(_, bindings)| bindings.len() > 1) {
-        let Some(kind) = routes.kind(from) else {
+    for pair in definitions.bindings.iter().map(ends) {
+        let bindings = pairs.remove(&pair).unwrap_or_default();
+        let Some(kind) = routes.kind(&pair.0).filter(|_| bindings.len() > 1) else {
             continue;
         };
-        let mut by_start: BTreeMap<String, Vec<usize>> = BTreeMap::new();
+        let mut by_start: HashMap<String, Vec<usize>> = HashMap::default();
         for (index, it) in bindings.iter().enumerate() {
             by_start
                 .entry(start_of(kind, &it.routing_key))
@@ -86,4 +87,29 @@ fn covers(routes: &Routes, kind: ExchangeKind, broad: &BindingSpec, narrow: &Bin
             }
         }
     }
+}
+
+/// What every key that a binding matches starts with, which narrows down those that can cover it.
+fn start_of(kind: ExchangeKind, key: &str) -> String {
+    match kind {
+        ExchangeKind::Direct => key.to_owned(),
+        ExchangeKind::Topic => topic::words(key)
+            .take_while(|word| !is_wildcard(word))
+            .flat_map(|word| [word, "."])
+            .collect(),
+        ExchangeKind::Fanout | ExchangeKind::Headers => String::new(),
+    }
+}
+
+/// Each [`start_of`] that a binding can have if it matches `key`.
+fn starts_of(kind: ExchangeKind, key: &str) -> Vec<String> {
+    let whole = start_of(kind, key);
+    if kind != ExchangeKind::Topic {
+        return vec![whole];
+    }
+    let ends = whole.match_indices('.').map(|(at, _)| at + 1);
+    [0].into_iter()
+        .chain(ends)
+        .map(|end| whole[..end].to_owned())
+        .collect()
 }

@@ -1,14 +1,17 @@
-//! Where a message would go in a topology that is not running. The engine decides each match;
-//! this only narrows down the bindings to ask about, and bounds the work.
+//! Where a message would go in a topology that is not running. An engine without clients routes
+//! each; this only asks it, and bounds the work.
 
-use std::cell::Cell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::{Cell, OnceCell, RefCell};
+
+use foldhash::HashMap;
 
 use crate::analysis::ledger::{self, built_in};
 use crate::analysis::node::{Node, Role};
 use crate::engine::{
-    BindingSpec, Definitions, ExchangeKind, Match, Policies, QueueSettings, QueueSpec, topic,
+    Actor, Config, Definitions, Engine, ExchangeKind, ExchangeSpec, Now, Policies, QueueSettings,
+    QueueSpec, Reach, Refusal, VhostSpec,
 };
+use crate::store::SimDisk;
 use crate::wire::Table;
 
 /// Steps, each about one binding tried, that the checks may take beyond a few for each part.
@@ -25,18 +28,14 @@ pub struct Queue<'a> {
 
 pub struct Routes<'a> {
     pub queues: Vec<Queue<'a>>,
-    /// Each exchange that has an alternate exchange, and that one's name.
-    pub alternates: BTreeMap<Node, String>,
+    /// The alternate exchange of each of the definitions' exchanges.
+    pub alternates: Vec<Option<String>>,
     definitions: &'a Definitions,
     /// Positions in `queues` and `definitions.exchanges`.
-    positions: BTreeMap<Node, usize>,
-    /// Bindings by their source and the words that every matching key starts with.
-    bindings: BTreeMap<(Node, String), Vec<&'a BindingSpec>>,
+    positions: HashMap<Node, usize>,
+    /// Many topologies raise no question for it.
+    engine: OnceCell<RefCell<Engine>>,
     work_left: Cell<usize>,
-}
-
-pub fn is_wildcard(word: &str) -> bool {
-    matches!(word, "*" | "#")
 }
 
 impl<'a> Routes<'a> {
@@ -44,59 +43,44 @@ impl<'a> Routes<'a> {
         let parts = definitions.queues.len() + definitions.bindings.len();
         let mut routes = Self {
             queues: Vec::new(),
-            alternates: BTreeMap::new(),
+            alternates: Vec::new(),
             definitions,
-            positions: BTreeMap::new(),
-            bindings: BTreeMap::new(),
+            positions: HashMap::default(),
+            engine: OnceCell::new(),
             work_left: Cell::new(SPARE_WORK + WORK_PER_PART * parts),
         };
-        let mut specs: BTreeMap<&str, Vec<_>> = BTreeMap::new();
-        definitions
-            .policies
-            .iter()
-            .for_each(|it| specs.entry(&it.vhost).or_default().push(it.clone()));
-        let policies: BTreeMap<_, _> = specs
+        let mut specs: HashMap<&str, Vec<_>> = HashMap::default();
+        for it in &definitions.policies {
+            specs.entry(&it.vhost).or_default().push(it.clone());
+        }
+        let policies: HashMap<_, _> = specs
             .into_iter()
             .map(|(vhost, specs)| (vhost, (specs.len(), Policies::new(specs))))
             .collect();
+        let affordable = |routes: &Self, vhost: &str| {
+            let (count, policies) = policies.get(vhost)?;
+            routes.spend(*count).then_some(policies)
+        };
         for (index, spec) in definitions.exchanges.iter().enumerate() {
-            let node = Node::new(Role::Exchange, &spec.vhost, &spec.name);
-            let policies = policies
-                .get(spec.vhost.as_str())
-                .filter(|(count, _)| routes.spend(*count));
-            let alternate =
-                spec.alternate(policies.and_then(|(_, policies)| policies.for_exchange(spec)));
+            let policy = affordable(&routes, &spec.vhost).and_then(|all| all.for_exchange(spec));
+            routes.alternates.push(spec.alternate(policy));
             routes
-                .alternates
-                .extend(alternate.map(|name| (node.clone(), name)));
-            routes.positions.insert(node, index);
+                .positions
+                .insert(Node::new(Role::Exchange, &spec.vhost, &spec.name), index);
         }
         for (index, spec) in definitions.queues.iter().enumerate() {
             let node = Node::new(Role::Queue, &spec.vhost, &spec.name);
-            let policies = policies
-                .get(spec.vhost.as_str())
-                .filter(|(count, _)| routes.spend(*count));
-            let settings =
-                spec.settings(policies.and_then(|(_, policies)| policies.for_queue(spec)));
+            let policy = affordable(&routes, &spec.vhost).and_then(|all| all.for_queue(spec));
             routes.positions.insert(node.clone(), index);
             routes.queues.push(Queue {
                 node,
                 spec,
-                settings,
+                settings: spec.settings(policy),
                 keys: Vec::new(),
             });
         }
         for binding in &definitions.bindings {
-            let (from, to) = (ledger::source(binding), ledger::destination(binding));
-            let start = routes
-                .kind(&from)
-                .map(|kind| start_of(kind, &binding.routing_key))
-                .unwrap_or_default();
-            routes
-                .bindings
-                .entry((from, start))
-                .or_default()
-                .push(binding);
+            let to = ledger::destination(binding);
             if let Some(&index) = routes.positions.get(&to).filter(|_| to.role == Role::Queue) {
                 routes.queues[index].keys.push(&binding.routing_key);
             }
@@ -124,91 +108,83 @@ impl<'a> Routes<'a> {
         self.work_left.get() == 0
     }
 
-    /// The bindings of `exchange` that match a message.
-    fn matching(&self, exchange: &Node, key: &str, headers: &Table) -> Vec<&'a BindingSpec> {
-        let Some(kind) = self.kind(exchange) else {
-            return Vec::new();
-        };
-        let candidates = starts_of(kind, key)
-            .into_iter()
-            .filter_map(|start| self.bindings.get(&(exchange.clone(), start)))
-            .flatten();
-        let cost = |it: &BindingSpec| {
-            1 + (it.routing_key.len() * key.len() + it.arguments.0.len() * headers.0.len()) / 1000
-        };
-        let affordable = candidates.take_while(|it| self.spend(cost(it))).copied();
-        affordable
-            .filter(|it| Match::of(kind, &it.routing_key, &it.arguments, &[key], headers).matched())
-            .collect()
-    }
-
     /// The positions in `queues` that a message reaches.
     pub fn route(&self, vhost: &str, exchange: &str, key: &str, headers: &Table) -> Vec<usize> {
-        self.queues_among(&self.reach(vhost, exchange, key, headers))
+        let queues = self
+            .reach(vhost, exchange, key, headers)
+            .unwrap_or_default()
+            .queues;
+        let position = |name: &str| {
+            self.positions
+                .get(&Node::new(Role::Queue, vhost, name))
+                .copied()
+        };
+        queues.iter().filter_map(|name| position(name)).collect()
     }
 
     /// Whether this key reaches no queue, whatever the message's headers.
     pub fn leads_nowhere(&self, vhost: &str, exchange: &str, key: &str) -> bool {
-        let reached = self.reach(vhost, exchange, key, &Table::default());
-        let reads_headers = |node: &Node| {
-            node.role == Role::Exchange && self.kind(node) == Some(ExchangeKind::Headers)
+        self.reach(vhost, exchange, key, &Table::default())
+            .is_some_and(|it| it.queues.is_empty() && !it.hops.contains(&ExchangeKind::Headers))
+    }
+
+    /// `None` once there is no work left.
+    fn reach(&self, vhost: &str, exchange: &str, key: &str, headers: &Table) -> Option<Reach> {
+        self.spend(1).then(|| {
+            let engine = self.engine.get_or_init(|| self.skeleton().into());
+            let reach = engine.borrow_mut().reach(vhost, exchange, key, headers);
+            self.spend(reach.hops.len() + reach.queues.len());
+            reach
+        })
+    }
+
+    /// An engine with no more of the topology than routing needs: no policy to match again, and
+    /// nothing to store. What it refuses, such as a binding with a missing end, routes nothing.
+    fn skeleton(&self) -> Engine {
+        let now = Now {
+            monotonic: 0,
+            wall: 0,
         };
-        self.queues_among(&reached).is_empty()
-            && !reached.iter().any(reads_headers)
-            && !self.is_exhausted()
-    }
-
-    fn queues_among(&self, nodes: &BTreeSet<Node>) -> Vec<usize> {
-        let queues = nodes.iter().filter(|node| node.role == Role::Queue);
-        queues
-            .filter_map(|node| self.positions.get(node).copied())
-            .collect()
-    }
-
-    fn reach(&self, vhost: &str, exchange: &str, key: &str, headers: &Table) -> BTreeSet<Node> {
-        let mut reached = BTreeSet::new();
-        let mut pending = vec![Node::new(Role::Exchange, vhost, exchange)];
-        while let Some(node) = pending.pop().filter(|_| self.spend(1)) {
-            if !reached.insert(node.clone()) || node.role == Role::Queue {
-                continue;
-            }
-            let matching = self.matching(&node, key, headers);
-            if node.name.is_empty() {
-                pending.push(Node::new(Role::Queue, vhost, key));
-            } else if matching.is_empty() {
-                pending.extend(
-                    self.alternates
-                        .get(&node)
-                        .map(|name| Node::new(Role::Exchange, vhost, name)),
-                );
-            }
-            pending.extend(matching.into_iter().map(ledger::destination));
+        let mut engine = Engine::open(Config::default(), now, &mut SimDisk::default())
+            .expect("an empty disk has no damage");
+        for (spec, alternate) in self.definitions.exchanges.iter().zip(&self.alternates) {
+            let arguments = alternate
+                .as_deref()
+                .map(|name| ("alternate-exchange", name.into()));
+            let bare = ExchangeSpec {
+                durable: false,
+                arguments: arguments.into_iter().collect(),
+                ..spec.clone()
+            };
+            enter(&mut engine, &spec.vhost)
+                .and_then(|actor| engine.declare_exchange(&actor, bare))
+                .ok();
         }
-        reached
+        for spec in &self.definitions.queues {
+            let bare = QueueSpec {
+                name: spec.name.clone(),
+                ..QueueSpec::default()
+            };
+            enter(&mut engine, &spec.vhost)
+                .and_then(|actor| engine.declare_queue(&actor, bare))
+                .ok();
+        }
+        for spec in &self.definitions.bindings {
+            enter(&mut engine, &spec.vhost)
+                .and_then(|actor| engine.bind(&actor, spec.clone()))
+                .ok();
+        }
+        engine
     }
 }
 
-/// What every key that a binding matches starts with.
-pub fn start_of(kind: ExchangeKind, key: &str) -> String {
-    match kind {
-        ExchangeKind::Direct => key.to_owned(),
-        ExchangeKind::Topic => topic::words(key)
-            .take_while(|word| !is_wildcard(word))
-            .flat_map(|word| [word, "."])
-            .collect(),
-        ExchangeKind::Fanout | ExchangeKind::Headers => String::new(),
-    }
-}
-
-/// Each [`start_of`] that a binding can have if it matches `key`.
-pub fn starts_of(kind: ExchangeKind, key: &str) -> Vec<String> {
-    let whole = start_of(kind, key);
-    if kind != ExchangeKind::Topic {
-        return vec![whole];
-    }
-    let ends = whole.match_indices('.').map(|(at, _)| at + 1);
-    [0].into_iter()
-        .chain(ends)
-        .map(|end| whole[..end].to_owned())
-        .collect()
+/// The operator of a vhost, which is made if it is new.
+fn enter(engine: &mut Engine, vhost: &str) -> Result<Actor, Refusal> {
+    engine.operator(vhost).or_else(|_| {
+        engine.put_vhost(VhostSpec {
+            name: vhost.into(),
+            ..VhostSpec::default()
+        })?;
+        engine.operator(vhost)
+    })
 }

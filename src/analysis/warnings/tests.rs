@@ -119,7 +119,9 @@ fn a_persistent_message_in_a_transient_queue() {
         publish x a.b persistent
         publish x other
         publish x other persistent // ! goes to queue lost, which is not durable
-        publish x other persistent",
+        publish x other persistent
+        queue copied
+        publish \"\" kept persistent headers={CC=[copied]} // ! goes to queue copied",
     );
 }
 
@@ -139,6 +141,21 @@ fn a_line_that_will_be_refused_unless_that_is_expected() {
         queue idle
         restart
         queue transient durable",
+    );
+}
+
+#[test]
+fn what_the_broker_takes_gets_no_warning_and_a_missing_vhost_does() {
+    check(
+        "queue \"\"
+        queue amq.gen-x server-named
+        queue amq.gen-x server-named durable
+        bind amq.gen-x to amq.topic k
+        queue mine exclusive
+        queue mine exclusive durable
+        queue mine exclusive x-max-length=-1 // ! invalid arg
+        bind mine to amq.topic k
+        in nowhere queue q // ! vhost nowhere is not declared",
     );
 }
 

@@ -5,12 +5,12 @@ use std::rc::Rc;
 
 use super::commands::{Command, Op};
 use super::consumer::Consumer;
+use super::numbered::Numbered;
 use super::producer::Producer;
 use super::replies::Incoming;
 use super::shared::{Io, LinkId, Shared, TimerKey};
-use super::view::Held;
 use crate::scenario::entry::{Happening, HappeningKind, Parting, Seen};
-use crate::scenario::language::{self, Pick};
+use crate::scenario::language::{self, Pick, limits};
 use crate::wire::{Method, PROTOCOL_HEADER};
 
 #[derive(Clone, Debug)]
@@ -60,12 +60,23 @@ pub(super) struct Channel {
     pub incoming: Option<Incoming>,
     /// In confirm mode, the number of the last publish.
     pub sequence: Option<u64>,
-    pub unconfirmed: BTreeMap<u64, Published>,
+    pub unconfirmed: Numbered<Published>,
     pub transaction: Option<Transaction>,
-    pub unacked: BTreeMap<u64, Held>,
+    pub unacked: Numbered<Held>,
     pub last_delivery: Option<(u64, Rc<Seen>)>,
     /// Who is told of a returned message.
     pub last_publisher: Option<Rc<str>>,
+}
+
+/// A delivery in a client's hands.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Held {
+    pub tag: u64,
+    pub actor: Rc<str>,
+    pub queue: Rc<str>,
+    pub message: Rc<Seen>,
+    /// The work on it is done.
+    pub finished: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -125,8 +136,6 @@ impl Client {
 
     /// Finds or adds a channel.
     pub fn channel_named(&mut self, name: &str) -> Result<usize, String> {
-        // More than any broker allows by default, so that its refusal can be seen.
-        const MOST: usize = 4096;
         if let Some(index) = self
             .channels
             .iter()
@@ -134,8 +143,11 @@ impl Client {
         {
             return Ok(index);
         }
-        if self.channels.len() == MOST {
-            return Err(format!("a client may have {MOST} channels at most"));
+        if self.channels.len() == limits::CHANNELS {
+            return Err(format!(
+                "a client may have {} channels at most",
+                limits::CHANNELS
+            ));
         }
         self.channels.push(Channel {
             name: name.into(),
@@ -266,7 +278,7 @@ impl Client {
         lives_on: bool,
     ) {
         let name = self.channels[index].name.clone();
-        let ended = std::mem::replace(
+        let mut ended = std::mem::replace(
             &mut self.channels[index],
             Channel {
                 name,
@@ -290,7 +302,7 @@ impl Client {
         {
             producer.stop(shared);
         }
-        for Published { actor, message } in ended.unconfirmed.into_values() {
+        for Published { actor, message } in ended.unconfirmed.remove(0..=u64::MAX) {
             if let Some(producer) = self
                 .producers
                 .get_mut(&actor)

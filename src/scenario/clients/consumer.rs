@@ -4,9 +4,8 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use super::commands::Op;
-use super::connection::Client;
+use super::connection::{Client, Held};
 use super::shared::{Shared, Timer, TimerKey};
-use super::view::Held;
 use crate::engine::Millis;
 use crate::scenario::entry::{HappeningKind, Parting, Seen};
 use crate::scenario::language::{self, Action, Pick, Settle, Share, Table, Verdict, limits};
@@ -144,7 +143,7 @@ impl Client {
 
     /// Before `basic.recover`.
     pub fn forget_deliveries(&mut self, shared: &mut Shared, channel: usize) {
-        self.channels[channel].unacked.clear();
+        self.channels[channel].unacked = Default::default();
         for consumer in self
             .consumers
             .values_mut()
@@ -199,10 +198,9 @@ impl Client {
         };
         let (name, auto_ack) = (name.clone(), consumer.spec.auto_ack);
         self.hold(shared, channel, &held, auto_ack);
-        self.consumers
-            .get_mut(&name)
-            .into_iter()
-            .for_each(|consumer| consumer.inbox.push_back(held.clone()));
+        if let Some(consumer) = self.consumers.get_mut(&name) {
+            consumer.inbox.push_back(held);
+        }
         self.work(shared, &name);
     }
 
@@ -217,7 +215,7 @@ impl Client {
                 return;
             };
             let (spec, channel) = (consumer.spec.clone(), consumer.channel);
-            if !spec.auto_ack && !self.channels[channel].unacked.contains_key(&held.tag) {
+            if !spec.auto_ack && self.channels[channel].unacked.get_mut(held.tag).is_none() {
                 continue;
             }
             if spec.takes_ms == 0 {
@@ -286,11 +284,9 @@ impl Client {
         let reachable = !orphaned && self.channels[channel].open;
         if verdict == Verdict::Ack {
             self.finished(shared, channel, held);
-            self.channels[channel]
-                .unacked
-                .get_mut(&held.tag)
-                .into_iter()
-                .for_each(|held| held.finished |= !orphaned);
+            if let Some(held) = self.channels[channel].unacked.get_mut(held.tag) {
+                held.finished |= !orphaned;
+            }
             if let Some(reply) = spec
                 .replies
                 .as_ref()
@@ -380,13 +376,10 @@ impl Client {
         let unacked = &mut self.channels[channel].unacked;
         let tags = match (multiple, tag) {
             (true, 0) => 0..=u64::MAX,
-            (true, _) if unacked.contains_key(&tag) => 0..=tag,
+            (true, _) if unacked.get_mut(tag).is_some() => 0..=tag,
             _ => tag..=tag,
         };
-        let mut settled: Vec<Held> = unacked
-            .extract_if(tags, |_, _| true)
-            .map(|(_, held)| held)
-            .collect();
+        let mut settled = unacked.remove(tags);
         for held in &mut settled {
             match (
                 verdict == Verdict::Ack,

@@ -4,15 +4,19 @@
 mod commands;
 mod connection;
 mod consumer;
+mod numbered;
 mod producer;
 mod replies;
 mod shared;
 mod view;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::rc::Rc;
 
+use foldhash::HashMap;
+
 use self::commands::Op;
+pub use self::connection::Held;
 use self::connection::{Client, Link};
 pub(super) use self::shared::{INSPECTOR, Io, LinkId};
 use self::shared::{Shared, Timer};
@@ -29,9 +33,9 @@ const FIRST_CHANNEL: &str = "1";
 #[derive(Clone, Debug)]
 pub(super) struct Clients {
     all: Vec<Client>,
-    by_name: BTreeMap<Rc<str>, usize>,
+    by_name: HashMap<Rc<str>, usize>,
     /// The client and channel of each consumer and producer.
-    roles: BTreeMap<Rc<str>, (usize, usize)>,
+    roles: HashMap<Rc<str>, (usize, usize)>,
     shared: Shared,
 }
 
@@ -48,8 +52,8 @@ impl Clients {
     pub fn new(scenario: &Scenario, naming: Naming) -> Self {
         Self {
             all: Vec::new(),
-            by_name: BTreeMap::new(),
-            roles: BTreeMap::new(),
+            by_name: HashMap::default(),
+            roles: HashMap::default(),
             shared: Shared::new(naming, Record::new(scenario)),
         }
     }
@@ -127,11 +131,7 @@ impl Clients {
     }
 
     fn act(&mut self, statement: &Statement) -> Result<(), String> {
-        let role = match &statement.action {
-            Action::Consumer(consumer) => Some(consumer.name.as_str()),
-            Action::Producer(producer) => Some(producer.name.as_str()),
-            _ => None,
-        };
+        let role = statement.role();
         if self.roles.len() >= limits::CLIENTS
             && role.is_some_and(|role| !self.roles.contains_key(role))
         {
@@ -148,28 +148,14 @@ impl Clients {
         let client = &mut self.all[index];
         let actor: Rc<str> = match role {
             Some(role) => role.into(),
-            None if self.roles.contains_key(who.name.as_str())
-                || who.channel.as_deref() == Some(INSPECTOR) =>
-            {
-                who.channel
-                    .filter(|name| name == INSPECTOR)
-                    .unwrap_or(who.name)
-                    .into()
-            }
+            None if who.channel.as_deref() == Some(INSPECTOR) => INSPECTOR.into(),
+            None if self.roles.contains_key(who.name.as_str()) => who.name.into(),
             None => client.name.clone(),
         };
         match &statement.action {
             Action::Consumer(spec) => client.add_consumer(&mut self.shared, channel, spec)?,
             Action::Producer(spec) => client.add_producer(&mut self.shared, channel, spec),
-            action => client.enqueue(
-                &mut self.shared,
-                channel,
-                &actor,
-                Op::Act {
-                    action: Rc::new(action.clone()),
-                    done: 0,
-                },
-            ),
+            action => client.enqueue(&mut self.shared, channel, &actor, Op::act(action.clone())),
         }
         if role.is_some() {
             self.roles.insert(actor, (index, channel));
@@ -324,7 +310,7 @@ impl Clients {
             client
                 .channels
                 .iter()
-                .all(|channel| channel.unconfirmed.is_empty())
+                .all(|channel| channel.unconfirmed.len() == 0)
         };
         let idle = |client: &Client| {
             client.todo.is_empty()

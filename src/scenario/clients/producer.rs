@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::commands::{Command, Op};
 use super::connection::{Client, Published, number};
 use super::shared::{Shared, Timer, TimerKey};
+use crate::engine::Millis;
 use crate::scenario::convert::encode_properties;
 use crate::scenario::entry::{HappeningKind, Seen};
 use crate::scenario::language::{self, Action, Message, Value};
@@ -36,6 +37,15 @@ impl Producer {
                 .spec
                 .times
                 .map_or(self.spec.every_ms.is_some(), |times| self.sent < times)
+    }
+
+    /// How many messages its timer will send up to this moment, if nothing stops it.
+    pub fn sends_due_by(&self, until: Millis) -> u64 {
+        let (Some((next, _)), Some(every_ms)) = (self.timer, self.spec.every_ms) else {
+            return 0;
+        };
+        let left = self.spec.times.map_or(u64::MAX, |times| times - self.sent);
+        left.min(until.saturating_sub(next) / every_ms)
     }
 
     fn modes(&self) -> impl Iterator<Item = Op> + use<> {
@@ -231,11 +241,8 @@ impl Client {
         acked: bool,
     ) {
         let first = if multiple { 0 } else { sequence };
-        let answered: Vec<_> = self.channels[channel]
-            .unconfirmed
-            .extract_if(first..=sequence, |_, _| true)
-            .collect();
-        for (_, Published { actor, message }) in answered {
+        let answered = self.channels[channel].unconfirmed.remove(first..=sequence);
+        for Published { actor, message } in answered {
             shared.record.ledger.trusted(&message, acked.into());
             let kind = if acked {
                 HappeningKind::Confirmed { message }

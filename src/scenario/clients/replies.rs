@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::commands::{Command, Op};
-use super::connection::{Awaited, Client, Transaction};
+use super::connection::{Awaited, Client, Held, Transaction};
 use super::shared::Shared;
 use crate::scenario::entry::{HappeningKind, Parting, Seen};
 use crate::scenario::language::{Action, Closes, YOU};
@@ -259,7 +259,14 @@ impl Client {
     fn on_refusal(&mut self, shared: &mut Shared, channel: usize, code: u16, text: &str) {
         self.send(shared, Some(channel), &Method::ChannelCloseOk {});
         // When two closes cross, the answer to ours is still to come.
-        let ends_the_wait = |awaited: &mut Awaited| matches!(awaited, Awaited::Answer(it) if it.channel == channel && it.op.needs_channel() && !matches!(it.op, Op::CloseChannel));
+        let ends_the_wait = |awaited: &mut Awaited| match awaited {
+            Awaited::Answer(Command {
+                op: Op::CloseChannel,
+                ..
+            })
+            | Awaited::Opening => false,
+            Awaited::Answer(it) => it.channel == channel && it.op.needs_channel(),
+        };
         let actor = match self
             .link
             .as_mut()
@@ -305,6 +312,9 @@ impl Client {
             ) => {
                 if asked.server_named {
                     shared.naming.add_label(&asked.name, queue);
+                } else if asked.name.is_empty() && !asked.passive {
+                    // It has no label, but a run on a real broker must still delete it.
+                    shared.naming.add_label(queue, queue);
                 }
                 HappeningKind::Declared {
                     queue: asked.name.clone(),
@@ -333,9 +343,9 @@ impl Client {
                     .transaction
                     .replace(Transaction::default())
                     .unwrap_or_default();
-                channel
-                    .unacked
-                    .extend(ended.settled.into_iter().map(|held| (held.tag, held)));
+                for held in ended.settled.into_iter().rev() {
+                    channel.unacked.insert(held.tag, held);
+                }
                 HappeningKind::RolledBack
             }
             (Method::TxSelectOk {}, _) => {
@@ -399,7 +409,7 @@ impl Client {
                         queue, auto_ack, ..
                     } = &*action
                 {
-                    let held = super::Held {
+                    let held = Held {
                         tag: delivery_tag,
                         actor,
                         queue: queue.as_str().into(),

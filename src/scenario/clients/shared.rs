@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::rc::Rc;
 
+use foldhash::HashMap;
+
 use crate::engine::Millis;
 use crate::scenario::entry::Happening;
 use crate::scenario::naming::Naming;
 use crate::scenario::record::Record;
 
-/// The client, and the channel, on which a run looks into queues. No text can name it, as it holds
-/// a space, and nothing that it does is recorded.
+/// The client, and the channel, on which a run looks into queues. Nothing that it does is recorded.
 pub(in crate::scenario) const INSPECTOR: &str = "(the inspector)";
 
 /// One socket. A client that reconnects gets another.
@@ -43,7 +44,7 @@ pub(super) struct Shared {
     pub line: usize,
     pub random: u64,
     pub naming: Naming,
-    pub passwords: BTreeMap<String, String>,
+    pub passwords: HashMap<String, String>,
     pub record: Record,
     pub happenings: Vec<Happening>,
     pub io: VecDeque<(LinkId, Io)>,
@@ -60,7 +61,7 @@ impl Shared {
             line: 0,
             random: 0,
             naming,
-            passwords: BTreeMap::new(),
+            passwords: HashMap::default(),
             record,
             happenings: Vec::new(),
             io: VecDeque::new(),
@@ -89,7 +90,9 @@ impl Shared {
     }
 
     pub fn clear_timer(&mut self, key: Option<TimerKey>) {
-        key.map(|key| self.timers.remove(&key));
+        if let Some(key) = key {
+            self.timers.remove(&key);
+        }
     }
 
     /// A number below 100, by SplitMix64. Links replay only while this stays as it is.

@@ -2,16 +2,15 @@
 
 use std::rc::Rc;
 
-use serde::Serialize;
-
-use super::connection::{Channel, Client, number};
+use super::connection::{Channel, Client, Held, number};
 use super::shared::LinkId;
 use super::{Clients, own_name};
 use crate::engine::{ConnectionId, Millis};
 use crate::scenario::entry::{HappeningKind, Seen, Surprise};
 use crate::scenario::language::{Consumer, List, Producer, State};
-use crate::scenario::record::{History, Ledger, Record};
+use crate::scenario::record::{History, Record};
 
+/// One client of a simulation, at one moment.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ClientView {
     pub name: Rc<str>,
@@ -25,6 +24,7 @@ pub struct ClientView {
     pub producers: Vec<ProducerView>,
 }
 
+/// One of a client's channels.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ChannelView {
     pub name: Rc<str>,
@@ -34,25 +34,11 @@ pub struct ChannelView {
     pub transaction: bool,
     /// The reply code and text that closed it, until it opens again.
     pub refusal: Option<(u16, String)>,
-    /// The oldest [`ChannelView::LISTED`] deliveries that it has not settled.
+    /// The oldest 256 deliveries that it has not settled.
     pub unacked: Vec<Held>,
 }
 
-impl ChannelView {
-    pub const LISTED: usize = 256;
-}
-
-/// A delivery in a client's hands.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Held {
-    pub tag: u64,
-    pub actor: Rc<str>,
-    pub queue: Rc<str>,
-    pub message: Rc<Seen>,
-    /// The work on it is done.
-    pub finished: bool,
-}
-
+/// One of a client's consumers.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ConsumerView {
     /// Its name is also its consumer tag.
@@ -66,6 +52,7 @@ pub struct ConsumerView {
     pub done: u64,
 }
 
+/// The message that a consumer is working on.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Work {
     pub tag: u64,
@@ -74,6 +61,7 @@ pub struct Work {
     pub until_ms: Millis,
 }
 
+/// One of a client's producers.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ProducerView {
     pub spec: Rc<Producer>,
@@ -91,12 +79,7 @@ impl Client {
             confirms: channel.sequence.is_some(),
             transaction: channel.transaction.is_some(),
             refusal: channel.refusal.clone(),
-            unacked: channel
-                .unacked
-                .values()
-                .take(ChannelView::LISTED)
-                .cloned()
-                .collect(),
+            unacked: channel.unacked.values().take(256).cloned().collect(),
         };
         let consumers = self.consumers.values().map(|consumer| ConsumerView {
             spec: consumer.spec.clone(),
@@ -161,10 +144,6 @@ impl Clients {
         self.shared.record.keep_only_needed();
     }
 
-    pub fn ledger(&self) -> &Ledger {
-        &self.shared.record.ledger
-    }
-
     pub fn is(&self, vhost: &str, name: &str, state: State) -> bool {
         let client = self.find(vhost, name).map(|index| &self.all[index]);
         match state {
@@ -213,8 +192,18 @@ impl Clients {
         unacked.chain(auto_acked).map(|held| held.message.clone())
     }
 
-    /// How many messages wait in the clients' hands, and how many more they remember.
-    pub fn burden(&self) -> (u64, u64) {
+    /// How many messages the producers will send up to this moment, if nothing stops them.
+    pub fn sends_due_by(&self, until: Millis) -> u64 {
+        let producers = self.all.iter().flat_map(|client| client.producers.values());
+        producers.map(|producer| producer.sends_due_by(until)).sum()
+    }
+
+    pub fn record(&self) -> &Record {
+        &self.shared.record
+    }
+
+    /// How many messages wait in the clients' hands, besides the unacked ones.
+    pub fn in_hand(&self) -> u64 {
         let channel = |it: &Channel| {
             it.unconfirmed.len()
                 + it.transaction
@@ -231,11 +220,7 @@ impl Clients {
                 .chain(it.channels.iter().map(channel))
                 .sum::<usize>()
         };
-        let record = &self.shared.record;
-        (
-            self.all.iter().map(client).sum::<usize>() as u64,
-            (record.messages_kept() + record.ledger.len()) as u64,
-        )
+        self.all.iter().map(client).sum::<usize>() as u64
     }
 
     /// Where the oldest unexpected refusal of `subject`, or of anyone, stands among the surprises.

@@ -169,7 +169,7 @@ fn check(item: &Item) -> Parsed<(&'static str, Value)> {
             .into_iter()
             .chain(["exchange", "key", "size", "redelivered", "persistent"])
     };
-    let word = item.name.as_deref().or(item.term.text()).unwrap_or("this");
+    let word = item.word();
     Ok(
         match (
             names().find(|name| is_keyword(word, name)),

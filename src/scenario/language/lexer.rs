@@ -1,7 +1,8 @@
 //! Cuts one line into words, lists, tables and `name=value` pairs.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
+
+use foldhash::HashSet;
 
 use super::limits;
 use super::mistake::{Parsed, Slip, cite};
@@ -42,6 +43,11 @@ impl Item {
         }
     }
 
+    /// What a complaint calls it.
+    pub fn word(&self) -> &str {
+        self.name.as_deref().or(self.term.text()).unwrap_or("this")
+    }
+
     pub fn value(&self) -> Parsed<Value> {
         Ok(match &self.term {
             Term::Word(word) => Value::from_word(word),
@@ -54,7 +60,7 @@ impl Item {
 
 /// `items` must all be pairs.
 pub(super) fn table(items: &[Item]) -> Parsed<Table> {
-    let mut seen = BTreeSet::new();
+    let mut seen = HashSet::default();
     let mut table = Table::default();
     for item in items {
         let Some(name) = &item.name else {
@@ -64,7 +70,7 @@ pub(super) fn table(items: &[Item]) -> Parsed<Table> {
                 "Write a table as {name=value name=value}.",
             ));
         };
-        if !seen.insert(name) {
+        if !seen.insert(name.as_str()) {
             return Err(given_twice(name, &item.span));
         }
         let names_something = [
@@ -137,12 +143,18 @@ pub(super) fn ends_word(c: char) -> bool {
 }
 
 pub(super) fn items(line: &str) -> Parsed<Vec<Item>> {
-    Lexer { line, at: 0 }.items(None, 0)
+    Lexer {
+        line,
+        at: 0,
+        items_read: 0,
+    }
+    .items(None, 0)
 }
 
 struct Lexer<'a> {
     line: &'a str,
     at: usize,
+    items_read: usize,
 }
 
 impl Lexer<'_> {
@@ -194,6 +206,11 @@ impl Lexer<'_> {
         let start = self.at;
         let term = self.term(depth)?;
         let end = self.at;
+        self.items_read += 1;
+        if self.items_read > limits::LINE_ITEMS {
+            let message = format!("a line may hold {} words at most", limits::LINE_ITEMS);
+            return Err(Slip::new(&(start..end), message, "Split it."));
+        }
         self.skip_space(0);
         let (Some('='), Some(name)) = (self.peek(), term.text()) else {
             return Ok(Item {

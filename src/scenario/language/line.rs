@@ -200,7 +200,7 @@ impl Line {
         let Some(item) = self.peek(0) else {
             return Ok(());
         };
-        let word = item.name.as_deref().or(item.term.text()).unwrap_or("this");
+        let word = item.word();
         let suggestion = if self
             .items
             .iter()

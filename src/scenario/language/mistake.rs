@@ -68,7 +68,10 @@ impl Slip {
 }
 
 /// The candidate that `word` is most likely a slip for, if any is near.
-pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub(crate) fn closest<'a>(
+    word: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
     let word = word.to_lowercase();
     let slips = ((word.chars().count() + 1) / 3).clamp(1, 3);
     candidates

@@ -14,8 +14,9 @@ mod syntax;
 mod tests;
 mod value;
 
-pub use mistake::{Mistake, closest};
+pub use mistake::Mistake;
+pub(crate) use mistake::closest;
 pub use parse::{parse, parse_partly, parse_statement};
 pub use print::{duration_text, quote, quote_if_needed};
 pub use syntax::*;
-pub use value::{Table, Value, parse_duration};
+pub use value::{Table, Value};

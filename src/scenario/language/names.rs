@@ -1,19 +1,17 @@
 //! Finds lines that speak of a client, consumer or producer that no line introduces.
 
-use std::collections::BTreeSet;
+use foldhash::HashSet;
 
 use super::limits;
 use super::mistake::{Mistake, Slip, cite, suggest};
 use super::syntax::*;
 
 pub(super) fn unknown(scenario: &Scenario, text: &str) -> Vec<Mistake> {
-    let mut known: BTreeSet<&str> = scenario
-        .statements
-        .iter()
-        .flat_map(introduced)
-        .flatten()
-        .collect();
-    known.insert(YOU);
+    let names = || {
+        let introduced = scenario.statements.iter().flat_map(introduced).flatten();
+        std::iter::once(YOU).chain(introduced)
+    };
+    let known: HashSet<&str> = names().collect();
     let mistake = |statement: &Statement| {
         let name = needed(statement).filter(|name| !known.contains(name))?;
         let before = &text[..statement.span.start];
@@ -34,7 +32,7 @@ pub(super) fn unknown(scenario: &Scenario, text: &str) -> Vec<Mistake> {
         let slip = Slip::new(
             &span,
             message,
-            suggest(name, known.iter().copied().take(1000), otherwise),
+            suggest(name, names().take(limits::CLIENTS), otherwise),
         );
         Some(slip.place(statement.line, offset, line))
     };

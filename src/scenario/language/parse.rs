@@ -6,6 +6,8 @@ use super::mistake::{Mistake, Parsed, Slip};
 use super::syntax::{Action, DEFAULT_VHOST, Scenario, Statement, Who};
 use super::{limits, names, statement};
 
+const SHORTEN: &str = "Split it, or repeat with times=.";
+
 /// Parses a scenario, or gives its mistakes in the order of the text.
 pub fn parse(text: &str) -> Result<Scenario, Vec<Mistake>> {
     let (scenario, mistakes) = parse_partly(text);
@@ -51,7 +53,7 @@ fn parse_lines(text: &str) -> (Scenario, Vec<Mistake>) {
         );
         return (
             scenario,
-            vec![Slip::new(&(0..0), message, "Split it, or repeat with times=.").place(1, 0, text)],
+            vec![Slip::new(&(0..0), message, SHORTEN).place(1, 0, text)],
         );
     }
     let mut context = Context {
@@ -66,6 +68,14 @@ fn parse_lines(text: &str) -> (Scenario, Vec<Mistake>) {
         let line = &rest[..rest.find(['\n', '\r']).unwrap_or(rest.len())];
         match context.statement(line) {
             Ok(None) => {}
+            Ok(Some(found)) if scenario.statements.len() == limits::STATEMENTS => {
+                let message = format!(
+                    "a scenario may have {} statements at most",
+                    limits::STATEMENTS
+                );
+                mistakes.push(Slip::new(&found.span, message, SHORTEN).place(number, offset, line));
+                break;
+            }
             Ok(Some(found)) => {
                 let span = offset + found.span.start..offset + found.span.end;
                 scenario.statements.push(Statement {

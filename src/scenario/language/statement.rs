@@ -60,7 +60,7 @@ pub(super) const MESSAGE_FLAGS: [&str; 4] = ["mandatory", "persistent", "confirm
 pub(super) fn action(line: &mut Line) -> Parsed<Action> {
     let keyword = |usage: &'static str| usage.split(' ').next().unwrap_or(usage);
     let item = line.next().ok_or_else(|| line.missing("a statement"))?;
-    let word = item.name.as_deref().or(item.term.text()).unwrap_or("this");
+    let word = item.word();
     let is_it = |usage: &'static str| {
         item.bare()
             .is_some_and(|word| is_keyword(word, keyword(usage)))
@@ -93,7 +93,7 @@ pub(super) fn action(line: &mut Line) -> Parsed<Action> {
 
 impl Action {
     /// Whether it concerns a vhost, a user, permissions or a policy.
-    pub fn is_by_an_administrator(&self) -> bool {
+    pub(crate) fn is_by_an_administrator(&self) -> bool {
         use Action::*;
         matches!(
             self,
@@ -102,7 +102,7 @@ impl Action {
     }
 
     /// Whether `WHO:` may stand before it.
-    pub fn is_by_a_client(&self) -> bool {
+    pub(crate) fn is_by_a_client(&self) -> bool {
         use Action::*;
         match self {
             Delete { kind, .. } => matches!(kind, Kind::Queue | Kind::Exchange),
@@ -207,7 +207,9 @@ fn policy(line: &mut Line) -> Parsed<Action> {
     Ok(Action::Policy(Policy {
         name: line.name("a name")?,
         pattern: line.text("a pattern")?,
-        apply_to: line.option("apply-to", line::name)?,
+        apply_to: line
+            .option("apply-to", line::name)?
+            .map(|kind| kind.to_ascii_lowercase().replace('-', "_")),
         priority: line
             .option(
                 "priority",

@@ -74,7 +74,8 @@ fn files_as_people_save_them_mean_the_same() {
         format!("\u{feff}{}", EVERYTHING.trim_end()),
         EVERYTHING
             .replace("bind Q to", "BIND\u{a0}Q\u{3000}To")
-            .replace("auto-delete", "Auto_Delete"),
+            .replace("auto-delete", "Auto_Delete")
+            .replace("apply-to=queues", "APPLY-TO=QUEUES"),
         EVERYTHING
             .replace("[a b]", "[a, b]")
             .replace("takes=2s", "takes = 2S"),
@@ -138,6 +139,24 @@ fn a_text_past_the_limit_is_refused() {
     );
 }
 
+#[test]
+fn too_many_statements_or_words_are_refused() {
+    let refusal = |text: String| parse(&text).err().map(|mistakes| mistakes[0].to_string());
+    assert_eq!(refusal("crash\n".repeat(limits::STATEMENTS)), None);
+    let long = refusal("crash\n".repeat(limits::STATEMENTS + 1)).unwrap();
+    assert!(
+        long.starts_with("100001:1: a scenario may have 100000 statements"),
+        "{long}"
+    );
+    let line = |words: usize| format!("queue q a=[{}]", "1 ".repeat(words - 3));
+    assert_eq!(refusal(line(limits::LINE_ITEMS)), None);
+    assert!(
+        refusal(line(limits::LINE_ITEMS + 1))
+            .unwrap()
+            .contains("10000 words")
+    );
+}
+
 /// `PROPTEST_CASES` makes these run for as long as one likes.
 fn seeded() -> ProptestConfig {
     ProptestConfig {
@@ -178,6 +197,13 @@ proptest! {
             let again = parse_statement(&statement.to_string()).unwrap();
             prop_assert_eq!((again.vhost, again.who, again.action), (statement.vhost, statement.who, statement.action));
         }
+    }
+
+    #[test]
+    fn a_decimal_is_the_nearest_float_and_prints_back(word in "-?[0-9]{1,7}\\.[0-9]{1,8}") {
+        let value = Value::from_word(&word);
+        prop_assert_eq!(&value, &Value::Float(word.parse().unwrap()));
+        prop_assert_eq!(Value::from_word(&value.to_string()), value);
     }
 
     #[test]

@@ -21,6 +21,7 @@ pub enum Value {
 pub struct Table(pub Vec<(String, Value)>);
 
 impl Table {
+    /// The value of `name`, if it has one.
     pub fn get(&self, name: &str) -> Option<&Value> {
         self.0
             .iter()
@@ -39,7 +40,7 @@ impl Table {
 
 impl Value {
     /// Reads an unquoted word. A number counts only in its usual spelling, so `007` stays text.
-    pub fn from_word(word: &str) -> Self {
+    pub(super) fn from_word(word: &str) -> Self {
         let is = |keyword: &str| word.eq_ignore_ascii_case(keyword);
         if is("void") {
             Self::Void
@@ -56,6 +57,7 @@ impl Value {
         }
     }
 
+    /// The text, if this is text.
     pub fn as_text(&self) -> Option<&str> {
         match self {
             Self::Text(text) => Some(text),
@@ -77,10 +79,15 @@ fn digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
+/// Up to 15 digits, both sides of the division are exact, so its result is the nearest `f64`.
+/// That spares the page a general parser.
 fn decimal(word: &str) -> Option<f64> {
     let (whole, fraction) = word.strip_prefix('-').unwrap_or(word).split_once('.')?;
-    let float = (digits(whole) && digits(fraction)).then(|| word.parse().ok())??;
-    f64::is_finite(float).then_some(float)
+    if !digits(whole) || !digits(fraction) || whole.len() + fraction.len() > 15 {
+        return None;
+    }
+    let scaled: i64 = word.replace('.', "").parse().ok()?;
+    Some(scaled as f64 / 10u64.pow(fraction.len() as u32) as f64)
 }
 
 pub(super) const UNITS: [(&str, u64); 5] = [
@@ -92,7 +99,7 @@ pub(super) const UNITS: [(&str, u64); 5] = [
 ];
 
 /// The milliseconds in `250ms`, `1.5s`, `30m`, `2h` or `1d`.
-pub fn parse_duration(word: &str) -> Option<u64> {
+pub(super) fn parse_duration(word: &str) -> Option<u64> {
     let (number, unit) = word.split_at(word.find(|c: char| c.is_ascii_alphabetic())?);
     let (_, unit_ms) = UNITS
         .iter()

@@ -1,24 +1,16 @@
 //! One sentence for each kind of broker event.
 
-use std::collections::BTreeMap;
-
 use super::{Narrator, binding, counted, does, exchange, hold, whose};
 use crate::engine::*;
 use crate::scenario::language::{Table, duration_text, quote};
 
 impl Narrator {
     fn message(&self, id: MessageId) -> String {
-        self.messages
-            .get(&id)
-            .cloned()
-            .unwrap_or_else(|| format!("message {}", id.0))
+        self.messages.of("message", id.0)
     }
 
     fn client(&self, id: ConnectionId) -> String {
-        self.connections
-            .get(&id)
-            .cloned()
-            .unwrap_or_else(|| format!("connection {}", id.0))
+        self.connections.of("connection", id.0)
     }
 
     fn receiver(&self, receiver: &Receiver) -> String {
@@ -43,6 +35,7 @@ impl Narrator {
         }
     }
 
+    /// The sentence for an event.
     pub fn event(&self, event: &Event) -> String {
         let name = |id: &MessageId| self.message(*id);
         match &event.kind {
@@ -398,22 +391,21 @@ impl Narrator {
 
 fn routed(message: &str, name: &str, key: &str, bindings: &[BindingVerdict]) -> String {
     const LISTED: usize = 4;
-    // One reason for each destination: a binding that matched makes its others irrelevant.
-    let mut reasons: BTreeMap<&str, (bool, Vec<&BindingVerdict>)> = BTreeMap::new();
-    for verdict in bindings {
-        let (matched, verdicts) = reasons.entry(&verdict.destination).or_default();
-        match (*matched, verdict.why.matched()) {
-            (true, _) => {}
-            (false, true) => (*matched, *verdicts) = (true, vec![verdict]),
-            (false, false) => verdicts.push(verdict),
-        }
-    }
-    let list = |wanted: bool, conjunction: &str| {
-        let all: Vec<_> = reasons
-            .iter()
-            .filter(|(_, (matched, _))| *matched == wanted)
+    // The engine lists a destination's bindings together. One that matched makes the others irrelevant.
+    let destinations = bindings.chunk_by(|a, b| {
+        (a.destination_kind, &a.destination) == (b.destination_kind, &b.destination)
+    });
+    let deciding = destinations.map(|verdicts| {
+        let matched = verdicts.iter().find(|verdict| verdict.why.matched());
+        matched.map_or(verdicts, std::slice::from_ref)
+    });
+    let list = |matched: bool, conjunction: &str| {
+        let all: Vec<_> = deciding
+            .clone()
+            .filter(|verdicts| verdicts[0].why.matched() == matched)
             .collect();
-        let listed = all.iter().take(LISTED).map(|(destination, (_, verdicts))| {
+        let listed = all.iter().take(LISTED).map(|verdicts| {
+            let destination = &verdicts[0].destination;
             let why: Vec<String> = verdicts
                 .iter()
                 .take(LISTED)
@@ -470,7 +462,12 @@ fn terms(binding: &BindingSpec) -> String {
     match (binding.routing_key.as_str(), binding.arguments.is_empty()) {
         ("", true) => String::new(),
         (key, true) => format!(" with key {}", quote(key)),
-        (_, false) => format!(" with {}", Table::from(&binding.arguments)),
+        ("", false) => format!(" with {}", Table::from(&binding.arguments)),
+        (key, false) => format!(
+            " with key {} and {}",
+            quote(key),
+            Table::from(&binding.arguments)
+        ),
     }
 }
 

@@ -8,25 +8,37 @@ use std::collections::BTreeMap;
 pub use self::reasons::{advice, binding, hold, miss};
 use super::entry::{Entry, Happening, HappeningKind, Outcome, Parting, What};
 use super::language::{Verdict, duration_text, quote};
-use crate::engine::{ConnectionId, Event, EventKind, MessageId, Wait};
+use crate::engine::{ConnectionId, Event, EventKind};
 
 /// Remembers what recent messages and connections are called, so that sentences can name them.
 #[derive(Clone, Debug, Default)]
 pub struct Narrator {
-    messages: BTreeMap<MessageId, String>,
-    connections: BTreeMap<ConnectionId, String>,
+    messages: Names,
+    connections: Names,
     newest_connection: Option<ConnectionId>,
     ignores_tags: bool,
 }
 
-/// How many names of each kind are remembered. Older ones become numbers.
-const REMEMBERED: usize = 2000;
+/// The latest names of one kind, by id. Older ones become numbers.
+#[derive(Clone, Debug, Default)]
+struct Names(BTreeMap<u64, String>);
 
-fn remember<K: Ord>(names: &mut BTreeMap<K, String>, key: K, name: String) {
-    if names.len() >= REMEMBERED {
-        names.pop_first();
+impl Names {
+    const REMEMBERED: usize = 2000;
+
+    fn remember(&mut self, id: u64, name: String) {
+        if self.0.len() >= Self::REMEMBERED && !self.0.contains_key(&id) {
+            self.0.pop_first();
+        }
+        self.0.insert(id, name);
     }
-    names.insert(key, name);
+
+    fn of(&self, kind: &str, id: u64) -> String {
+        self.0
+            .get(&id)
+            .cloned()
+            .unwrap_or_else(|| format!("{kind} {id}"))
+    }
 }
 
 impl Narrator {
@@ -39,23 +51,22 @@ impl Narrator {
                 kind: HappeningKind::Connected,
                 ..
             }) => {
-                self.newest_connection
-                    .take()
-                    .into_iter()
-                    .for_each(|id| self.name_connection(id, client));
+                if let Some(id) = self.newest_connection.take() {
+                    self.name_connection(id, client);
+                }
             }
             _ => {}
         }
     }
 
+    /// [`learn`](Self::learn), for a broker that no scenario drives.
     pub fn learn_event(&mut self, event: &Event) {
         match &event.kind {
             EventKind::Published { message, .. } | EventKind::DeadLettered { message, .. }
                 if !message.body.is_empty() =>
             {
-                remember(
-                    &mut self.messages,
-                    message.id,
+                self.messages.remember(
+                    message.id.0,
                     body(String::from_utf8_lossy(&message.body).trim_end_matches(' ')),
                 );
             }
@@ -71,8 +82,9 @@ impl Narrator {
         self.ignores_tags = true;
     }
 
+    /// Says what to call a connection.
     pub fn name_connection(&mut self, id: ConnectionId, name: &str) {
-        remember(&mut self.connections, id, name.to_owned());
+        self.connections.remember(id.0, name.to_owned());
     }
 
     /// Learns from an entry, and gives its line of a full trace: time, line, and sentence or frame.
@@ -122,15 +134,7 @@ pub fn event(event: &Event) -> String {
     Narrator::default().event(event)
 }
 
-pub fn entry(entry: &Entry) -> Option<String> {
-    Narrator::default().entry(entry)
-}
-
-/// Why a queue is not delivering, as a clause.
-pub fn wait(why: &Wait) -> String {
-    Narrator::default().wait(why)
-}
-
+/// The sentence for an expectation, passed or failed.
 pub fn outcome(outcome: &Outcome) -> String {
     if outcome.passed {
         format!("As expected: {}.", outcome.expectation)
@@ -143,6 +147,7 @@ pub fn outcome(outcome: &Outcome) -> String {
     }
 }
 
+/// The sentence for what a client did or saw.
 pub fn happening(happening: &Happening) -> String {
     let Happening {
         client,

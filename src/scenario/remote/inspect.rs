@@ -9,14 +9,12 @@ use crate::scenario::clients::{Clients, INSPECTOR};
 use crate::scenario::entry::{HappeningKind, Seen};
 use crate::scenario::judge::{Found, Inspector, no_queue};
 use crate::scenario::language::*;
-
 use crate::wire::ReplyCode;
 
 #[derive(Default)]
 pub(super) struct Declared {
     /// By vhost and name, with the client that owns it if it is exclusive.
     queues: BTreeMap<(String, String), Option<String>>,
-
     exchanges: Names,
     /// How often messages have been taken and put back.
     pub peeks: u64,
@@ -34,7 +32,7 @@ impl Declared {
                     .or_insert(queue.exclusive.then(|| owner.to_owned()));
             }
             Action::Exchange(exchange) if !exchange.name.is_empty() => {
-                self.exchanges.extend([exchange.name.clone()])
+                self.exchanges.insert(exchange.name.clone());
             }
             _ => {}
         }

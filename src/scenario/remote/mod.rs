@@ -110,7 +110,7 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    fn play(&mut self, statements: &[Statement], end: Millis) -> io::Result<Vec<Outcome>> {
+    fn play(&mut self, statements: &[&Statement], end: Millis) -> io::Result<Vec<Outcome>> {
         if let Some(management) = &mut self.management {
             management.add_vhost(super::DEFAULT_VHOST)?;
         }

@@ -18,17 +18,17 @@ pub(super) struct Plan {
 impl Plan {
     /// The error is why the scenario is skipped.
     pub fn new(
-        statements: &[Statement],
+        statements: &[&Statement],
         duration_ms: u64,
         target: &Target,
     ) -> Result<Self, &'static str> {
-        if let Some(reason) = statements.iter().find_map(needs_a_simulation) {
+        if let Some(reason) = statements.iter().copied().find_map(needs_a_simulation) {
             return Err(reason);
         }
         if duration_ms > LONGEST_MS {
             return Err("it waits for more than a minute");
         }
-        let texts: Vec<String> = statements.iter().map(without_prose).collect();
+        let texts: Vec<String> = statements.iter().copied().map(without_prose).collect();
         if peeking_would_show(statements, &texts) {
             return Err(
                 "looking into a real queue counts as a delivery, which a later line would notice",
@@ -42,7 +42,8 @@ impl Plan {
                 || text.replace("amq.rabbitmq.reply-to", "").contains("amq.")
                 || (too_long(text) && (text.contains('"') || text.split(' ').any(too_long)))
         };
-        let own_vhosts = statements.iter().any(administers) || texts.iter().any(reaches_out);
+        let own_vhosts =
+            statements.iter().copied().any(administers) || texts.iter().any(reaches_out);
         if own_vhosts && target.management.is_none() {
             return Err(
                 "it uses vhosts, users, policies, raw bytes, amq.* or very long names, so it needs --scratch-broker",
@@ -95,14 +96,9 @@ fn without_prose(statement: &Statement) -> String {
         Action::Publish { message, .. } | Action::Producer(Producer { message, .. }) => {
             message.body.clear()
         }
-        Action::Note(_)
-        | Action::Expect(
-            Expectation::Messages {
-                list: List::Got | List::Done,
-                ..
-            }
-            | Expectation::Refused { .. },
-        ) => {
+        Action::Consumer(consumer) => consumer.replies = None,
+        Action::Expect(Expectation::Messages { patterns, .. }) => patterns.clear(),
+        Action::Note(_) | Action::Settle(_) | Action::Expect(Expectation::Refused { .. }) => {
             return String::new();
         }
         _ => {}
@@ -111,7 +107,7 @@ fn without_prose(statement: &Statement) -> String {
 }
 
 /// A client can look into a queue only by taking its messages and putting them back.
-fn peeking_would_show(statements: &[Statement], texts: &[String]) -> bool {
+fn peeking_would_show(statements: &[&Statement], texts: &[String]) -> bool {
     let peeks = |statement: &Statement| match &statement.action {
         Action::Expect(Expectation::Messages { list, patterns, .. }) => {
             *list == List::Holds && !patterns.is_empty()
@@ -121,7 +117,7 @@ fn peeking_would_show(statements: &[Statement], texts: &[String]) -> bool {
         }
         _ => false,
     };
-    let Some(first) = statements.iter().position(peeks) else {
+    let Some(first) = statements.iter().copied().position(peeks) else {
         return false;
     };
     let counts_deliveries = texts.iter().any(|text| text.contains("quorum"));

@@ -1,23 +1,27 @@
 //! Counts a simulation's work, and stops one that would never end or would fill the memory.
 
-use std::collections::BTreeMap;
 use std::fmt;
+
+use foldhash::HashMap;
 
 use crate::broker::Broker;
 use crate::engine::{EventKind, MessageId, Name};
 use crate::scenario::clients::Clients;
-use crate::scenario::entry::What;
+use crate::scenario::entry::{Happening, HappeningKind, What};
 use crate::scenario::language::limits;
 
 /// Why a simulation stopped for good. It displays as a message for its user.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Halt {
     /// A message keeps coming back to this queue while no time passes.
-    Loop {
-        queue: Name,
-    },
+    Loop { queue: Name },
+    /// Past [`limits::STEPS_AT_ONCE`].
     TooMuchAtOnce,
+    /// Past [`limits::HELD_MESSAGES`].
     TooManyMessages,
+    /// Past [`limits::HELD_BYTES`].
+    TooManyBytes,
+    /// Past [`limits::STEPS_IN_A_RUN`], or sure to get there.
     TooLong,
     /// The broker could not start from the simulated disk.
     Disk(String),
@@ -34,13 +38,17 @@ impl fmt::Display for Halt {
             ),
             Self::TooMuchAtOnce => write!(
                 f,
-                "This is too much to simulate: one moment took over {} steps. Send fewer messages at once.",
+                "This is too much to simulate: one moment took over {} steps. Send fewer messages at once, or look for a loop.",
                 limits::STEPS_AT_ONCE
             ),
             Self::TooManyMessages => write!(
                 f,
-                "This is too much to simulate: over {} messages or {} MiB are waiting. Send less, consume more, or limit the queues.",
-                limits::HELD_MESSAGES,
+                "This is too much to simulate: over {} messages are waiting. Send less, consume more, or limit the queues.",
+                limits::HELD_MESSAGES
+            ),
+            Self::TooManyBytes => write!(
+                f,
+                "This is too much to simulate: its messages could fill over {} MiB. Send fewer or smaller ones, or to fewer queues.",
                 limits::HELD_BYTES >> 20
             ),
             Self::TooLong => write!(
@@ -55,46 +63,90 @@ impl fmt::Display for Halt {
 
 impl std::error::Error for Halt {}
 
+/// Moving this many bytes counts as one more step.
+pub(super) const BYTES_PER_STEP: u64 = 256;
+/// Sending a message that reaches no queue takes this many steps, and any other takes more.
+const STEPS_PER_SEND: u64 = 7;
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Guard {
     pub steps: u64,
     /// The step at which this moment or statement began.
     began: u64,
     /// How often each message has left each queue unconsumed since then.
-    laps: BTreeMap<(MessageId, Name), u32>,
+    laps: HashMap<(MessageId, Name), u32>,
     weighed: u64,
     /// Messages in the broker when it was last weighed.
     pub held: u64,
-    /// The largest message so far, in the broker and without its padding.
-    largest: (u64, u64),
+    /// Queues, exchanges and bindings that have been made and not deleted.
+    pub declared: u64,
+    in_broker: Load,
+    in_clients: Load,
+}
+
+/// A bound on the bytes of some messages, of which only the arrivals and the number are known.
+#[derive(Clone, Copy, Debug, Default)]
+struct Load {
+    bytes: u64,
+    largest: u64,
+}
+
+impl Load {
+    fn add(&mut self, bytes: u64) {
+        self.bytes += bytes;
+        self.largest = self.largest.max(bytes);
+    }
+
+    /// The bound, now that this many are left.
+    fn of(&mut self, count: u64) -> u64 {
+        self.bytes = self.bytes.min(count * self.largest);
+        self.bytes
+    }
 }
 
 impl Guard {
     pub fn begin_afresh(&mut self) {
         self.began = self.steps;
-        self.laps.clear();
+        self.laps = HashMap::default();
     }
 
     pub fn observe(&mut self, what: &What) -> Result<(), Halt> {
         self.steps += 1;
-        let What::Broker(event) = what else {
-            return Ok(());
-        };
-        match &event.kind {
-            EventKind::Published { message, .. } => {
-                let padded =
-                    message.body.len() as u64 == message.body_size || message.body.ends_with(b" ");
-                let written = if padded {
-                    message.body.len() as u64
-                } else {
-                    message.body_size.min(limits::WRITTEN_BODY_BYTES as u64)
-                };
-                let properties = message.encoded_properties.len() as u64;
-                self.largest = (
-                    self.largest.0.max(message.body_size + properties),
-                    self.largest.1.max(written + properties),
-                );
+        match what {
+            What::Broker(event) => return self.observe_broker(&event.kind),
+            What::Client(Happening { kind, .. }) => match kind {
+                // The broker reports a transaction's messages only at its commit.
+                HappeningKind::Sent { message } => {
+                    let weight = message.weight();
+                    self.in_clients.add(weight);
+                    let described = weight - message.body.len() as u64;
+                    self.in_broker.add(described + message.size);
+                    self.steps += described / BYTES_PER_STEP;
+                }
+                HappeningKind::Got { message, .. } | HappeningKind::Returned { message, .. } => {
+                    self.in_clients.add(message.weight());
+                }
+                _ => {}
+            },
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn observe_broker(&mut self, event: &EventKind) -> Result<(), Halt> {
+        match event {
+            EventKind::DeadLettered { message, .. } => {
+                let bytes = message.body_size + message.encoded_properties.len() as u64;
+                self.in_broker.add(bytes);
+                self.steps += bytes / BYTES_PER_STEP;
             }
+            EventKind::Routed { bindings, .. } => self.steps += bindings.len() as u64 / 4,
+            EventKind::QueueDeclared { .. }
+            | EventKind::ExchangeDeclared { .. }
+            | EventKind::Bound { .. } => self.declared += 1,
+            EventKind::QueueDeleted { .. }
+            | EventKind::ExchangeDeleted { .. }
+            | EventKind::Unbound { .. } => self.declared = self.declared.saturating_sub(1),
             EventKind::Requeued { copy, .. } | EventKind::Died { copy, .. } => {
                 let laps = self
                     .laps
@@ -112,11 +164,24 @@ impl Guard {
         Ok(())
     }
 
-    /// Each connection may be sent its own copy of a message, all within one step.
-    pub fn admit(&self, bytes: usize, connections: usize) -> Result<(), Halt> {
-        let largest = self.largest.0.max(bytes as u64);
-        if largest * connections as u64 > limits::HELD_BYTES {
-            Err(Halt::TooManyMessages)
+    /// Within one step, each queue may send its own copy of a message to a connection of its own.
+    pub fn admit(&self, broker: Option<&Broker>, connections: usize) -> Result<(), Halt> {
+        let fit = |copies: u64| self.in_broker.largest * copies <= limits::HELD_BYTES;
+        let readers = |broker: &Broker| {
+            let totals = broker.engine().totals();
+            totals.queues.min(totals.consumers)
+        };
+        if fit(connections as u64) || fit(broker.map_or(0, readers)) {
+            Ok(())
+        } else {
+            Err(Halt::TooManyBytes)
+        }
+    }
+
+    /// Whether a run that has these messages still to send can end within its limit.
+    pub fn foresee(&self, sends: u64) -> Result<(), Halt> {
+        if self.steps + sends * STEPS_PER_SEND > limits::STEPS_IN_A_RUN {
+            Err(Halt::TooLong)
         } else {
             Ok(())
         }
@@ -129,15 +194,20 @@ impl Guard {
             return Ok(());
         }
         self.weighed = self.steps;
-        self.held = broker
-            .map(|broker| broker.engine().totals())
-            .map_or(self.held, |totals| totals.ready + totals.unacked);
-        let (in_hand, remembered) = clients.burden();
-        let waiting = self.held + in_hand;
-        if waiting > limits::HELD_MESSAGES
-            || waiting * self.largest.0 + remembered * self.largest.1 > limits::HELD_BYTES
-        {
+        let mut unacked = 0;
+        if let Some(totals) = broker.map(|broker| broker.engine().totals()) {
+            (self.held, unacked) = (totals.ready + totals.unacked, totals.unacked);
+        }
+        let (in_hand, record) = (clients.in_hand(), clients.record());
+        let bytes = self.in_broker.of(self.held + in_hand)
+            + self
+                .in_clients
+                .of(unacked + in_hand + record.messages_kept() as u64)
+            + record.weight();
+        if self.held + in_hand > limits::HELD_MESSAGES {
             Err(Halt::TooManyMessages)
+        } else if bytes > limits::HELD_BYTES {
+            Err(Halt::TooManyBytes)
         } else if self.steps - self.began > limits::STEPS_AT_ONCE {
             Err(Halt::TooMuchAtOnce)
         } else {

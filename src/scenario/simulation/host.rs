@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use foldhash::HashMap;
+
 use crate::broker::Broker;
 use crate::engine::*;
 use crate::scenario::clients::LinkId;
@@ -23,7 +25,6 @@ fn clock(now: Millis) -> Now {
 pub(super) struct Host {
     pub broker: Option<Broker>,
     pub sync_ms: Millis,
-
     disk: SimDisk,
     small_window: bool,
     starts: u64,
@@ -31,7 +32,7 @@ pub(super) struct Host {
     syncs: VecDeque<(Millis, DiskRequest)>,
     late_reads: VecDeque<DiskRequest>,
     connections: BTreeMap<LinkId, ConnectionId>,
-    links: BTreeMap<ConnectionId, LinkId>,
+    links: HashMap<ConnectionId, LinkId>,
 }
 
 impl Host {
@@ -39,14 +40,13 @@ impl Host {
         Self {
             broker: None,
             sync_ms: 0,
-
             disk: SimDisk::default(),
             small_window,
             starts: 0,
             syncs: VecDeque::new(),
             late_reads: VecDeque::new(),
             connections: BTreeMap::new(),
-            links: BTreeMap::new(),
+            links: HashMap::default(),
         }
     }
 
@@ -70,9 +70,9 @@ impl Host {
     /// Stops cleanly, and returns the broker's last words to each client.
     pub fn shut_down(&mut self, now: Millis) -> Vec<(LinkId, Vec<u8>)> {
         self.hurry_disk(now);
-        self.broker
-            .iter_mut()
-            .for_each(|broker| broker.shut_down(clock(now)));
+        if let Some(broker) = &mut self.broker {
+            broker.shut_down(clock(now));
+        }
         let farewells = std::iter::from_fn(|| self.poll_output(now))
             .map(|(link, bytes, _)| (link, bytes))
             .collect();
@@ -200,7 +200,7 @@ impl Host {
 
     /// Gets every ready message of a queue, and whether it is redelivered. Meant for a clone.
     pub fn drain(
-        mut self,
+        &mut self,
         now: Millis,
         vhost: &str,
         queue: &str,
@@ -281,18 +281,7 @@ fn administer(engine: &mut Engine, statement: &Statement) -> Result<(), String> 
             write,
             read,
         }),
-        Action::Policy(policy) => {
-            let apply_to = policy.apply_to.as_deref().unwrap_or("all");
-            engine.put_policy(PolicySpec {
-                vhost,
-                apply_to: ApplyTo::from_name(apply_to)
-                    .ok_or_else(|| format!("a policy cannot apply to {apply_to}"))?,
-                definition: (&policy.definition).into(),
-                name: policy.name,
-                pattern: policy.pattern,
-                priority: policy.priority,
-            })
-        }
+        Action::Policy(policy) => engine.put_policy(policy.spec(&vhost)?),
         Action::Delete {
             kind: Kind::Vhost,
             name,

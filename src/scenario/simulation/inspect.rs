@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
+use super::guard::BYTES_PER_STEP;
 use super::host::Host;
-use crate::engine::{Engine, MessageView, Millis, QueueView, QueuedView};
+use crate::engine::{Engine, MessageView, Millis, QueueStatus, QueuedView};
 use crate::scenario::clients::Clients;
 use crate::scenario::entry::Seen;
 use crate::scenario::judge::{Found, Inspector, no_queue};
@@ -14,7 +15,9 @@ pub(super) struct Look<'a> {
     host: &'a Host,
     clients: &'a Clients,
     now: Millis,
-    /// The work that looking took.
+    /// From which to take the messages that cannot be seen whole where they lie.
+    copy: Option<Host>,
+    /// The work that looking took, without making the copy.
     pub steps: u64,
 }
 
@@ -24,6 +27,7 @@ impl<'a> Look<'a> {
             host,
             clients,
             now,
+            copy: None,
             steps: 0,
         }
     }
@@ -32,10 +36,14 @@ impl<'a> Look<'a> {
         Ok(self.host.broker.as_ref().ok_or(DOWN)?.engine())
     }
 
-    fn queue(&self, vhost: &str, name: &str, messages: usize) -> Result<Option<QueueView>, Found> {
+    pub fn has_copied(&self) -> bool {
+        self.copy.is_some()
+    }
+
+    fn status(&self, vhost: &str, queue: &str) -> Result<Option<QueueStatus>, Found> {
         Ok(self
             .engine()?
-            .queue_view(vhost, &self.clients.naming().queue(name), messages))
+            .queue_status(vhost, &self.clients.naming().queue(queue)))
     }
 }
 
@@ -48,22 +56,21 @@ impl Inspector for Look<'_> {
         Ok(if exchange {
             self.engine()?.exchange_view(vhost, name).is_some()
         } else {
-            self.queue(vhost, name, 0)?.is_some()
+            self.status(vhost, name)?.is_some()
         })
     }
 
     fn counts(&mut self, vhost: &str, queue: &str) -> Result<(u64, u64), Found> {
-        let view = self
-            .queue(vhost, queue, 0)?
-            .ok_or_else(|| no_queue(queue))?;
-        Ok((view.ready, view.consumers.len() as u64))
+        let status = self.status(vhost, queue)?.ok_or_else(|| no_queue(queue))?;
+        Ok((status.messages, status.consumers))
     }
 
     fn contents(&mut self, vhost: &str, queue: &str) -> Result<Vec<Rc<Seen>>, Found> {
         let ready = self.counts(vhost, queue)?.0 as usize;
         self.steps += ready as u64;
         let view = self
-            .queue(vhost, queue, ready)?
+            .engine()?
+            .queue_view(vhost, &self.clients.naming().queue(queue), ready)
             .ok_or_else(|| no_queue(queue))?;
         let whole = |it: QueuedView| {
             Some((
@@ -75,11 +82,10 @@ impl Inspector for Look<'_> {
         let mut messages: Vec<_> = view.first_ready.into_iter().map_while(whole).collect();
         if messages.len() < ready {
             // Some are large, or only on disk.
-            self.steps +=
-                self.engine()?.totals().ready + view.ready_bytes / super::BYTES_PER_STEP as u64;
+            self.steps += view.ready_bytes / BYTES_PER_STEP;
             messages = self
-                .host
-                .clone()
+                .copy
+                .get_or_insert_with(|| self.host.clone())
                 .drain(self.now, vhost, &view.spec.name)
                 .map_err(|refusal| refusal.to_string())?;
         }

@@ -7,23 +7,22 @@ mod inspect;
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use self::guard::Guard;
 pub use self::guard::Halt;
+use self::guard::{BYTES_PER_STEP, Guard};
 use self::host::Host;
 use self::inspect::Look;
 use super::clients::{ClientView, Clients, Io, LinkId};
 use super::entry::{Entry, FrameSeen, HappeningKind, Outcome, Surprise, What};
 use super::judge::judge;
-use super::language::{Action, Expectation, Scenario, Statement, limits};
+use super::language::{Action, Expectation, Kind, Scenario, Statement};
 use super::naming::Naming;
 use crate::broker::Broker;
 use crate::engine::Millis;
 
 /// Entries that wait to be taken. Past this, the oldest are dropped.
 const UNTAKEN_ENTRIES: usize = 100_000;
-/// Moving this many bytes counts as one more step.
-const BYTES_PER_STEP: usize = 256;
 
+/// How a simulation runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Options {
     /// Report every frame.
@@ -33,6 +32,7 @@ pub struct Options {
     pub small_window: bool,
 }
 
+/// How far an advance got.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Progress {
     Reached,
@@ -76,7 +76,7 @@ impl Simulation {
     pub fn new(scenario: &Scenario, options: Options) -> Self {
         let mut host = Host::new(options.small_window);
         Self {
-            script: scenario.in_order().into(),
+            script: scenario.in_order().into_iter().cloned().collect(),
             played: 0,
             acts: VecDeque::new(),
             end: scenario.duration_ms(),
@@ -98,10 +98,7 @@ impl Simulation {
         self.clients.keep_only_needed();
     }
 
-    pub fn capture_frames(&mut self, on: bool) {
-        self.frames = on;
-    }
-
+    /// The scenario's clock.
     pub fn now_ms(&self) -> Millis {
         self.now
     }
@@ -135,21 +132,16 @@ impl Simulation {
         }
     }
 
-    /// Advances to the next moment at which anything is due, if there is one.
-    pub fn advance_to_next(&mut self, budget: u64) -> Progress {
-        self.advance_to(self.next_due_ms().unwrap_or(self.now), budget)
-    }
-
     /// Advances to the last statement, or the end of the last `wait`.
     pub fn run_to_end(&mut self, budget: u64) -> Progress {
         self.advance_to(self.end, budget)
     }
 
     /// Runs to the end, showing `watch` every entry. Unlike the other ways to advance, it gives up
-    /// after [`limits::STEPS_IN_A_RUN`].
+    /// with [`Halt::TooLong`].
     pub fn play(&mut self, mut watch: impl FnMut(&Entry)) -> Result<(), Halt> {
         const SLICE: u64 = 10_000;
-        while self.guard.steps < limits::STEPS_IN_A_RUN {
+        loop {
             let progress = self.run_to_end(SLICE);
             self.take_entries().iter().for_each(&mut watch);
             match progress {
@@ -157,10 +149,17 @@ impl Simulation {
                 Progress::Halted(halt) => return Err(halt),
                 Progress::Reached => return Ok(()),
             }
+            // Any statement might stop a producer.
+            let undisturbed_until = self
+                .script
+                .get(self.played)
+                .map_or(self.end, |next| next.at_ms);
+            self.guard
+                .foresee(self.clients.sends_due_by(undisturbed_until))?;
         }
-        Err(Halt::TooLong)
     }
 
+    /// The next moment at which anything is due, unless the run has halted.
     pub fn next_due_ms(&self) -> Option<Millis> {
         let statements =
             [self.script.get(self.played), self.acts.front()].map(|next| next.map(|it| it.at_ms));
@@ -198,6 +197,7 @@ impl Simulation {
         self.host.broker.as_ref()
     }
 
+    /// Every client so far, in the order of their first lines.
     pub fn clients(&self) -> Vec<ClientView> {
         self.clients.views(|link| self.host.connection(link))
     }
@@ -280,7 +280,10 @@ impl Simulation {
                 .connect(self.now, link, self.clients.name_of(link)),
             Io::Write(bytes) if self.host.connection(link).is_some() => {
                 self.carry(link, true, &bytes);
-                match self.guard.admit(bytes.len(), self.host.connection_count()) {
+                match self
+                    .guard
+                    .admit(self.broker(), self.host.connection_count())
+                {
                     Ok(()) => self.host.handle_bytes(self.now, link, &bytes),
                     Err(halt) => self.halt = Some(halt),
                 }
@@ -292,7 +295,7 @@ impl Simulation {
 
     /// Accounts for bytes on their way, and reports their frames if asked to.
     fn carry(&mut self, link: LinkId, to_broker: bool, mut bytes: &[u8]) {
-        self.guard.steps += (bytes.len() / BYTES_PER_STEP) as u64;
+        self.guard.steps += bytes.len() as u64 / BYTES_PER_STEP;
         while self.frames && !bytes.is_empty() {
             let frame = FrameSeen::first(self.clients.name_of(link), to_broker, bytes);
             bytes = &bytes[frame.bytes..];
@@ -310,7 +313,17 @@ impl Simulation {
             Action::Disk { takes_ms } => self.host.sync_ms = *takes_ms,
             Action::Crash if self.host.broker.is_some() => self.power_off(What::Crashed),
             Action::Restart => self.restart(),
-            _ => {
+            action => {
+                if matches!(
+                    action,
+                    Action::Policy(_)
+                        | Action::Delete {
+                            kind: Kind::Policy,
+                            ..
+                        }
+                ) {
+                    self.guard.steps += self.guard.declared / 4;
+                }
                 if let Err(text) = self.host.administer(self.now, statement) {
                     self.clients
                         .tell(&statement.vhost, HappeningKind::Denied { text });
@@ -328,11 +341,13 @@ impl Simulation {
             judge(&mut look, &statement.vhost, expectation),
         );
         self.guard.steps += look.steps;
+        if look.has_copied() {
+            self.guard.steps += self.guard.held + self.guard.declared;
+        }
         if let (Expectation::Refused { subject, .. }, true) = (expectation, outcome.passed) {
             self.clients
                 .excuse_refusal(&statement.vhost, subject.as_deref());
         }
-
         Rc::make_mut(&mut self.outcomes).push(outcome.clone());
         self.report(What::Checked(outcome));
     }
@@ -355,9 +370,11 @@ impl Simulation {
             self.power_off(What::Stopped);
         }
         // Recovery reads all that was kept.
-        self.guard.steps += 1000 + self.guard.held;
+        self.guard.steps += 1000 + self.guard.held + 8 * self.guard.declared;
         self.report(What::Started);
-        self.halt = self.host.start(self.now).err().map(Halt::Disk);
+        if let Err(error) = self.host.start(self.now) {
+            self.halt = Some(Halt::Disk(error));
+        }
         self.clients.broker_returned();
     }
 

@@ -3,12 +3,15 @@
 mod topology;
 mod users;
 
-use std::collections::{BTreeMap, BTreeSet};
+use foldhash::{HashMap, HashSet};
 
+#[cfg(not(target_arch = "wasm32"))]
 pub use users::hashed_user;
 
 use super::item::{Item, Read, is_empty};
-use super::{Finding, MAX_BYTES, Report, Severity, Target, json};
+use super::{
+    Finding, MAX_BYTES, MAX_ENTRIES, MAX_FINDINGS, MAX_VALUES, Report, Severity, Target, json,
+};
 use crate::analysis::ledger::{self, Ledger};
 use crate::analysis::node::{Node, named};
 use crate::engine::{Definitions, PermissionSpec, QueueType, UserSpec, VhostSpec};
@@ -26,29 +29,18 @@ enum Scope {
 }
 
 /// In the order in which they depend on one another.
+#[rustfmt::skip]
 const SECTIONS: [(&str, Scope, ReadItem); 10] = [
     ("vhosts", Scope::Broker, |reader, item| reader.vhost(item)),
     ("users", Scope::Users, |reader, item| reader.user(item)),
-    ("permissions", Scope::Users, |reader, item| {
-        reader.permission(item)
-    }),
-    ("topic_permissions", Scope::Users, |reader, item| {
-        reader.topic_permission(item)
-    }),
-    ("global_parameters", Scope::Broker, |reader, item| {
-        reader.global_parameter(item)
-    }),
-    ("parameters", Scope::Vhost, |reader, item| {
-        reader.parameter(item)
-    }),
+    ("permissions", Scope::Users, |reader, item| reader.permission(item)),
+    ("topic_permissions", Scope::Users, |reader, item| reader.topic_permission(item)),
+    ("global_parameters", Scope::Broker, |reader, item| reader.global_parameter(item)),
+    ("parameters", Scope::Vhost, |reader, item| reader.parameter(item)),
     ("policies", Scope::Vhost, |reader, item| reader.policy(item)),
-    ("exchanges", Scope::Vhost, |reader, item| {
-        reader.exchange(item)
-    }),
+    ("exchanges", Scope::Vhost, |reader, item| reader.exchange(item)),
     ("queues", Scope::Vhost, |reader, item| reader.queue(item)),
-    ("bindings", Scope::Vhost, |reader, item| {
-        reader.binding(item)
-    }),
+    ("bindings", Scope::Vhost, |reader, item| reader.binding(item)),
 ];
 
 /// What an export says about itself.
@@ -76,6 +68,11 @@ pub fn read(text: &str, target: &Target) -> Report {
             "the file",
             format!("it is longer than {} MiB", MAX_BYTES >> 20),
         );
+    } else if json::count_values(text) > MAX_VALUES {
+        reader.unreadable(
+            "the file",
+            format!("it holds more than {MAX_VALUES} values"),
+        );
     } else {
         let (value, slips) = json::parse(text);
         slips
@@ -90,6 +87,7 @@ pub fn read(text: &str, target: &Target) -> Report {
             None => {}
         }
     }
+    reader.count_unlisted();
     let Reader {
         ledger,
         users,
@@ -113,14 +111,15 @@ struct Reader<'a> {
     ledger: Ledger,
     users: Vec<UserSpec>,
     /// The users that will exist, and for those that did, their place in `existing`.
-    user_names: BTreeMap<String, Option<usize>>,
+    user_names: HashMap<String, Option<usize>>,
     permissions: Vec<PermissionSpec>,
-    quorum_vhosts: BTreeSet<String>,
     /// A file with no list of vhosts means those that it names.
     implies_vhosts: bool,
     /// What the file declares, whether or not it could be made.
-    declared: BTreeSet<Node>,
+    declared: HashSet<Node>,
     findings: Vec<Finding>,
+    /// How many there have been of each [`Severity`].
+    found: [usize; 3],
     /// What is being read, as a finding would name it.
     subject: String,
     personal: bool,
@@ -128,10 +127,6 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn new(target: &'a Target, existing: &'a Definitions) -> Self {
-        let quorum = existing
-            .vhosts
-            .iter()
-            .filter(|vhost| vhost.default_queue_type == QueueType::Quorum);
         Self {
             target,
             existing,
@@ -144,22 +139,40 @@ impl<'a> Reader<'a> {
                 .map(|(index, user)| (user.name.clone(), Some(index)))
                 .collect(),
             permissions: Vec::new(),
-            quorum_vhosts: quorum.map(|vhost| vhost.name.clone()).collect(),
             implies_vhosts: target.vhost.is_none(),
-            declared: BTreeSet::new(),
+            declared: HashSet::default(),
             findings: Vec::new(),
+            found: [0; 3],
             subject: String::new(),
             personal: false,
         }
     }
 
     fn find(&mut self, severity: Severity, reason: String) {
-        self.findings.push(Finding {
-            severity,
-            subject: self.subject.clone(),
-            reason,
-            personal: self.personal,
-        });
+        self.found[severity as usize] += 1;
+        if self.found[severity as usize] <= MAX_FINDINGS {
+            self.findings.push(Finding {
+                severity,
+                subject: clipped(&self.subject),
+                reason: clipped(&reason),
+                personal: self.personal,
+            });
+        }
+    }
+
+    fn count_unlisted(&mut self) {
+        for (severity, what) in [
+            (Severity::LeftOut, "cannot be made"),
+            (Severity::Ignored, "have no effect"),
+        ] {
+            let more = self.found[severity as usize].saturating_sub(MAX_FINDINGS);
+            self.findings.extend((more > 0).then(|| Finding {
+                severity,
+                subject: "the file".into(),
+                reason: format!("{more} further parts of it {what}"),
+                personal: false,
+            }));
+        }
     }
 
     fn unreadable(&mut self, subject: &str, reason: String) {
@@ -169,6 +182,16 @@ impl<'a> Reader<'a> {
 
     fn file(&mut self, file: Table) {
         let has_keys = !file.is_empty();
+        let lengths = file.iter().map(|(_, value)| match value {
+            Value::Array(entries) => entries.len(),
+            _ => 0,
+        });
+        if lengths.sum::<usize>() > MAX_ENTRIES {
+            return self.unreadable(
+                "the file",
+                format!("its lists have more than {MAX_ENTRIES} entries"),
+            );
+        }
         let Ok(mut file) = Item::new(Value::Table(file)) else {
             return;
         };
@@ -256,16 +279,15 @@ impl<'a> Reader<'a> {
     }
 
     fn enter(&mut self, vhost: &str) -> Read<()> {
-        if self.ledger.has_vhost(vhost) {
-            Ok(())
-        } else if self.implies_vhosts || (vhost == DEFAULT_VHOST && self.target.vhost.is_none()) {
+        let is_implied =
+            self.implies_vhosts || (vhost == DEFAULT_VHOST && self.target.vhost.is_none());
+        if is_implied && !self.ledger.has_vhost(vhost) {
             self.admit_vhost(VhostSpec {
                 name: vhost.into(),
                 ..VhostSpec::default()
-            })
-        } else {
-            Err(format!("vhost {} is not declared", quote_if_needed(vhost)))
+            })?;
         }
+        self.ledger.require_vhost(vhost)
     }
 
     /// The item's vhost and name, which from here on are its subject.
@@ -278,10 +300,6 @@ impl<'a> Reader<'a> {
 
     fn admit_vhost(&mut self, spec: VhostSpec) -> Read<()> {
         check_name(&spec.name)?;
-        match spec.default_queue_type {
-            QueueType::Quorum => self.quorum_vhosts.insert(spec.name.clone()),
-            QueueType::Classic => self.quorum_vhosts.remove(&spec.name),
-        };
         self.ledger.vhost(spec);
         Ok(())
     }
@@ -350,6 +368,13 @@ impl<'a> Reader<'a> {
             quote_if_needed(&component)
         ))
     }
+}
+
+/// A finding may cite a name or a value of any length.
+fn clipped(text: &str) -> String {
+    const SHOWN_BYTES: usize = 1000;
+    let shown = &text[..text.floor_char_boundary(SHOWN_BYTES)];
+    [shown, if shown.len() < text.len() { "…" } else { "" }].concat()
 }
 
 fn check_name(name: &str) -> Read<()> {

@@ -6,7 +6,7 @@ use crate::analysis::node::{Node, Role, named};
 use crate::engine::{
     BindingSpec, DestinationKind, ExchangeKind, ExchangeSpec, PolicySpec, QueueSpec, QueueType,
 };
-use crate::scenario::{quote, quote_if_needed};
+use crate::scenario::{Policy, quote, quote_if_needed};
 use crate::wire::Value;
 
 impl Reader<'_> {
@@ -16,7 +16,7 @@ impl Reader<'_> {
             vhost,
             name,
             pattern: item.required("pattern")?,
-            apply_to: ledger::apply_to(item.text("apply-to")?.as_deref())?,
+            apply_to: Policy::target(item.text("apply-to")?.as_deref())?,
             priority: item.integer("priority")?,
             definition: item.table("definition")?,
         })
@@ -57,23 +57,17 @@ impl Reader<'_> {
     pub(super) fn queue(&mut self, item: &mut Item) -> Read<()> {
         let (vhost, name) = self.identify("queue", item)?;
         self.declared.insert(Node::new(Role::Queue, &vhost, &name));
-        let (durable, auto_delete) = (
-            item.flag("durable", true)?,
-            item.flag("auto_delete", false)?,
-        );
-        let mut arguments = item.table("arguments")?;
-        let by_default = if durable && !auto_delete && self.quorum_vhosts.contains(&vhost) {
-            QueueType::Quorum
-        } else {
-            QueueType::Classic
+        let mut spec = QueueSpec {
+            vhost,
+            name,
+            durable: item.flag("durable", true)?,
+            exclusive: false,
+            auto_delete: item.flag("auto_delete", false)?,
+            arguments: item.table("arguments")?,
         };
-        if by_default == QueueType::Quorum && arguments.get("x-queue-type").is_none() {
-            arguments.set("x-queue-type", by_default.name());
-        }
-        let actual = arguments
-            .get("x-queue-type")
-            .and_then(Value::as_str)
-            .unwrap_or(by_default.name());
+        self.ledger.complete(&mut spec);
+        let given = spec.arguments.get("x-queue-type").and_then(Value::as_str);
+        let actual = given.unwrap_or(QueueType::default().name());
         if item
             .text("type")?
             .is_some_and(|written| !written.eq_ignore_ascii_case(actual))
@@ -85,22 +79,14 @@ impl Reader<'_> {
                 ),
             );
         }
-        if name.starts_with(RESERVED) {
+        if spec.name.starts_with(RESERVED) {
             self.find(
                 Severity::Ignored,
                 "the broker named it for a client, which will ask for a new one".into(),
             );
             return Ok(());
         }
-        let said_already = format!(" for queue '{name}' in vhost '{vhost}'");
-        let spec = QueueSpec {
-            vhost,
-            name,
-            durable,
-            exclusive: false,
-            auto_delete,
-            arguments,
-        };
+        let said_already = format!(" for queue '{}' in vhost '{}'", spec.name, spec.vhost);
         self.ledger
             .queue(spec)
             .map_err(|cause| cause.replace(&said_already, ""))

@@ -79,8 +79,8 @@ impl Reader<'_> {
     }
 }
 
-/// Exports from before RabbitMQ 3.6 name no algorithm, but each has a length of its own.
-/// A user without tags, from a hash in base64.
+/// A user without tags, from a hash in base64. Exports from before RabbitMQ 3.6 name no algorithm,
+/// but each has a length of its own.
 pub fn hashed_user(name: &str, hash: &str, algorithm: Option<&str>) -> Read<UserSpec> {
     let password_hash = STANDARD
         .decode(hash.trim())

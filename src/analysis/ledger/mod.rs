@@ -1,16 +1,18 @@
 //! What a broker would hold after a series of declarations, worked out without a broker.
 //! The engine's own checks decide each declaration.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod statements;
 
-use super::node::{Node, Role, declared};
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+
+use super::node::{Node, Role};
 use crate::engine::{
-    ApplyTo, BUILT_IN_EXCHANGES, BindingSpec, Definitions, DestinationKind, ExchangeKind,
-    ExchangeSpec, PolicySpec, QueueSpec, Refusal, VhostSpec,
+    BUILT_IN_EXCHANGES, BindingSpec, Definitions, DestinationKind, ExchangeKind, ExchangeSpec,
+    PolicySpec, QueueSpec, QueueType, Refusal, VhostSpec,
 };
-use crate::scenario::{
-    self, Action, DEFAULT_VHOST, Kind, Scenario, Statement, limits::NAME_BYTES, quote_if_needed,
-};
+use crate::scenario::{limits::NAME_BYTES, quote_if_needed};
 use crate::wire::{Table, Value};
 
 /// Why a declaration cannot be made.
@@ -23,15 +25,16 @@ pub const RESERVED: &str = "amq.";
 pub struct Ledger {
     /// Everything admitted, in order. What was since deleted is in here but not in `live`.
     all: Definitions,
-    vhosts: BTreeSet<String>,
+    /// Each with its default queue type.
+    vhosts: HashMap<String, QueueType>,
     /// Positions in `all.exchanges` and `all.queues`.
-    live: BTreeMap<Node, usize>,
+    live: HashMap<Node, usize>,
     /// For each binding, by what identifies it: its position in `all.bindings`.
-    bindings: BTreeMap<Vec<u8>, usize>,
+    bindings: HashMap<Vec<u8>, usize>,
     /// Likewise for policies.
-    policies: BTreeMap<Vec<u8>, usize>,
+    policies: HashMap<Vec<u8>, usize>,
     /// For each deleted node: how many bindings had been made by then.
-    deleted: BTreeMap<Node, usize>,
+    deleted: HashMap<Node, usize>,
     has_restarted: bool,
 }
 
@@ -55,12 +58,6 @@ pub fn built_in(name: &str) -> Option<ExchangeKind> {
         .map(|(_, kind)| *kind)
 }
 
-pub fn in_running_order(scenario: &Scenario) -> Vec<&Statement> {
-    let mut statements: Vec<_> = scenario.statements.iter().collect();
-    statements.sort_by_key(|statement| statement.at_ms);
-    statements
-}
-
 pub fn reason(refusal: Refusal) -> String {
     refusal.text
 }
@@ -69,9 +66,12 @@ impl Ledger {
     /// Starts from a broker's vhosts, exchanges and queues.
     pub fn after(existing: &Definitions) -> Self {
         let mut ledger = Self::default();
-        ledger
-            .vhosts
-            .extend(existing.vhosts.iter().map(|vhost| vhost.name.clone()));
+        ledger.vhosts.extend(
+            existing
+                .vhosts
+                .iter()
+                .map(|it| (it.name.clone(), it.default_queue_type)),
+        );
         for (index, it) in existing.exchanges.iter().enumerate() {
             ledger
                 .live
@@ -88,7 +88,20 @@ impl Ledger {
     }
 
     pub fn has_vhost(&self, name: &str) -> bool {
-        self.vhosts.contains(name)
+        self.vhosts.contains_key(name)
+    }
+
+    pub fn require_vhost(&self, name: &str) -> Admitted {
+        if self.has_vhost(name) {
+            Ok(())
+        } else {
+            Err(format!("vhost {} is not declared", quote_if_needed(name)))
+        }
+    }
+
+    /// Makes `spec` what its vhost takes it for.
+    pub fn complete(&self, spec: &mut QueueSpec) {
+        spec.complete(self.vhosts.get(&spec.vhost).copied().unwrap_or_default());
     }
 
     pub fn has(&self, node: &Node) -> bool {
@@ -97,11 +110,13 @@ impl Ledger {
     }
 
     pub fn vhost(&mut self, spec: VhostSpec) {
-        self.vhosts.insert(spec.name.clone());
+        self.vhosts
+            .insert(spec.name.clone(), spec.default_queue_type);
         self.all.vhosts.push(spec);
     }
 
     pub fn exchange(&mut self, spec: ExchangeSpec) -> Admitted {
+        self.require_vhost(&spec.vhost)?;
         let node = Node::new(Role::Exchange, &spec.vhost, &spec.name);
         spec.validate().map_err(reason)?;
         if let Some(&index) = self.live.get(&node) {
@@ -111,12 +126,21 @@ impl Ledger {
         } else if built_in(&spec.name) == Some(spec.kind) {
             return Ok(());
         }
+        unreserved(&spec.name)?;
         self.name(node, &spec.arguments, self.all.exchanges.len())?;
         self.all.exchanges.push(spec);
         Ok(())
     }
 
     pub fn queue(&mut self, spec: QueueSpec) -> Admitted {
+        unreserved(&spec.name)?;
+        self.named_queue(spec)
+    }
+
+    /// A queue under any name, also one that the broker might have given it.
+    fn named_queue(&mut self, mut spec: QueueSpec) -> Admitted {
+        self.require_vhost(&spec.vhost)?;
+        self.complete(&mut spec);
         let node = Node::new(Role::Queue, &spec.vhost, &spec.name);
         spec.validate().map_err(reason)?;
         if let Some(&index) = self.live.get(&node) {
@@ -135,6 +159,7 @@ impl Ledger {
     }
 
     pub fn bind(&mut self, spec: BindingSpec) -> Admitted {
+        self.require_vhost(&spec.vhost)?;
         let (from, to) = (source(&spec), destination(&spec));
         if let Some(missing) = [&from, &to].into_iter().find(|node| !self.has(node)) {
             return Err(format!("{missing} is not declared"));
@@ -160,6 +185,7 @@ impl Ledger {
     }
 
     pub fn policy(&mut self, spec: PolicySpec) -> Admitted {
+        self.require_vhost(&spec.vhost)?;
         spec.validate().map_err(reason)?;
         self.policies.insert(
             identity(&[&spec.vhost, &spec.name]),
@@ -169,119 +195,16 @@ impl Ledger {
         Ok(())
     }
 
-    /// Does what a scenario's line does to the topology.
-    pub fn perform(&mut self, statement: &Statement) -> Admitted {
-        let outcome = self.attempt(statement);
-        // What can vanish by itself may have done so, and then its name is free for something else.
-        match declared(statement).filter(|node| outcome.is_err() && self.may_have_gone(node)) {
-            Some(node) => {
-                self.delete(node);
-                self.attempt(statement)
-            }
-            None => outcome,
-        }
-    }
-
-    fn may_have_gone(&self, node: &Node) -> bool {
-        self.live.get(node).is_some_and(|&index| match node.role {
-            Role::Queue => {
-                let it = &self.all.queues[index];
-                it.auto_delete
-                    || it.exclusive
-                    || it.settings(None).expires.is_some()
-                    || (self.has_restarted && !it.durable)
-            }
-            _ => {
-                self.all.exchanges[index].auto_delete
-                    || (self.has_restarted && !self.all.exchanges[index].durable)
-            }
-        })
-    }
-
-    fn attempt(&mut self, statement: &Statement) -> Admitted {
-        let vhost = statement.vhost.clone();
-        match &statement.action {
-            Action::Restart => self.has_restarted = true,
-            Action::Vhost { name } if !self.has_vhost(name) => self.vhost(VhostSpec {
-                name: name.clone(),
-                ..VhostSpec::default()
-            }),
-            Action::Exchange(it) if !it.passive => self.exchange(ExchangeSpec {
-                vhost,
-                name: it.name.clone(),
-                kind: ExchangeKind::parse(&it.kind).map_err(reason)?,
-                durable: it.durable,
-                auto_delete: it.auto_delete,
-                internal: it.internal,
-                arguments: Table::from(&it.arguments),
-            })?,
-            Action::Queue(it) if !it.passive => self.queue(QueueSpec {
-                vhost,
-                name: it.name.clone(),
-                durable: it.durable,
-                exclusive: it.exclusive,
-                auto_delete: it.auto_delete,
-                arguments: Table::from(&it.arguments),
-            })?,
-            Action::Bind(it) => self.bind(binding_spec(vhost, it))?,
-            Action::Unbind(it) => drop(
-                self.bindings
-                    .remove(&binding_identity(&binding_spec(vhost, it))),
-            ),
-            Action::Policy(it) => self.policy(PolicySpec {
-                vhost,
-                name: it.name.clone(),
-                pattern: it.pattern.clone(),
-                apply_to: apply_to(it.apply_to.as_deref())?,
-                priority: it.priority,
-                definition: Table::from(&it.definition),
-            })?,
-            Action::Delete {
-                kind: Kind::Policy,
-                name,
-                ..
-            } => drop(self.policies.remove(&identity(&[&vhost, name]))),
-            Action::Delete {
-                kind: Kind::Queue,
-                name,
-                ..
-            } => self.delete(Node::new(Role::Queue, &vhost, name)),
-            Action::Delete {
-                kind: Kind::Exchange,
-                name,
-                ..
-            } => self.delete(Node::new(Role::Exchange, &vhost, name)),
-            Action::Delete {
-                kind: Kind::Vhost,
-                name,
-                ..
-            } => drop(self.vhosts.remove(name)),
-            _ => {}
-        }
-        Ok(())
-    }
-
-    /// A scenario starts with the default vhost.
-    pub fn for_scenario() -> Self {
-        let mut ledger = Self::default();
-        ledger.vhost(VhostSpec {
-            name: DEFAULT_VHOST.into(),
-            ..VhostSpec::default()
-        });
-        ledger
-    }
-
     /// What was admitted and is still there, apart from what `existing` already had.
     pub fn new_since(&self, existing: &Definitions) -> Definitions {
         let is_live = |role, vhost: &str, name: &str, index| {
-            self.has_vhost(vhost) && self.live.get(&Node::new(role, vhost, name)) == Some(&index)
+            self.live.get(&Node::new(role, vhost, name)) == Some(&index)
         };
         let all = &self.all;
         Definitions {
-            vhosts: kept(&all.vhosts, &|_, it| self.has_vhost(&it.name)),
+            vhosts: all.vhosts.clone(),
             policies: kept(&all.policies, &|index, it| {
-                self.has_vhost(&it.vhost)
-                    && self.policies.get(&identity(&[&it.vhost, &it.name])) == Some(&index)
+                self.policies.get(&identity(&[&it.vhost, &it.name])) == Some(&index)
             }),
             exchanges: kept(&all.exchanges, &|index, it| {
                 index >= existing.exchanges.len()
@@ -291,29 +214,16 @@ impl Ledger {
                 index >= existing.queues.len() && is_live(Role::Queue, &it.vhost, &it.name, index)
             }),
             bindings: kept(&all.bindings, &|index, it| {
-                self.has_vhost(&it.vhost)
-                    && self.is_bound(index)
-                    && self.bindings.get(&binding_identity(it)) == Some(&index)
+                self.is_bound(index) && self.bindings.get(&binding_identity(it)) == Some(&index)
             }),
             ..Definitions::default()
         }
     }
 
     fn name(&mut self, node: Node, arguments: &Table, index: usize) -> Admitted {
-        if node.name.is_empty() || node.name.starts_with(RESERVED) {
-            return Err(format!(
-                "the empty name and names that start with {RESERVED} are the broker's own"
-            ));
-        }
         names_fit(arguments)?;
         self.live.insert(node, index);
         Ok(())
-    }
-
-    fn delete(&mut self, node: Node) {
-        if self.live.remove(&node).is_some() {
-            self.deleted.insert(node, self.all.bindings.len());
-        }
     }
 
     /// Whether neither end has been deleted since the binding was made.
@@ -334,25 +244,13 @@ fn kept<T: Clone>(items: &[T], keep: &dyn Fn(usize, &T) -> bool) -> Vec<T> {
         .collect()
 }
 
-pub fn apply_to(word: Option<&str>) -> Result<ApplyTo, String> {
-    let word = word.unwrap_or("all");
-    ApplyTo::from_name(&word.to_lowercase())
-        .ok_or_else(|| format!("a policy cannot apply to {}", quote_if_needed(word)))
-}
-
-fn binding_spec(vhost: String, binding: &scenario::Binding) -> BindingSpec {
-    BindingSpec {
-        vhost,
-        source: binding.source.clone(),
-        destination_kind: if binding.to_exchange {
-            DestinationKind::Exchange
-        } else {
-            DestinationKind::Queue
-        },
-        destination: binding.destination.clone(),
-        routing_key: binding.key.clone(),
-        arguments: Table::from(&binding.arguments),
+fn unreserved(name: &str) -> Admitted {
+    if name.is_empty() || name.starts_with(RESERVED) {
+        return Err(format!(
+            "the empty name and names that start with {RESERVED} are the broker's own"
+        ));
     }
+    Ok(())
 }
 
 /// Whether AMQP can carry this name.
@@ -366,6 +264,7 @@ pub fn fits(name: &str) -> Admitted {
     Ok(())
 }
 
+/// Whether AMQP can carry this table's names.
 fn names_fit(table: &Table) -> Admitted {
     fn inside(value: &Value) -> Admitted {
         match value {

@@ -1,7 +1,13 @@
 //! The syntax tree. Every part displays as the text that parses back to it.
 
+mod expectation;
+mod keyword;
+
+use std::collections::BinaryHeap;
 use std::ops::Range;
 
+pub use self::expectation::*;
+pub(super) use self::keyword::Keyword;
 use super::value::{Table, Value};
 
 /// The vhost in force until a `vhost` line names another.
@@ -27,10 +33,17 @@ impl Scenario {
     }
 
     /// The statements in the order in which they run.
-    pub fn in_order(&self) -> Vec<Statement> {
-        let mut statements = self.statements.clone();
-        statements.sort_by_key(|statement| statement.at_ms);
-        statements
+    pub fn in_order(&self) -> Vec<&Statement> {
+        // A heap sorts in far less code than `sort` adds to the page.
+        let times = self.statements.iter().map(|statement| statement.at_ms);
+        let order = times
+            .zip(0..)
+            .collect::<BinaryHeap<(u64, usize)>>()
+            .into_sorted_vec();
+        order
+            .iter()
+            .map(|&(_, index)| &self.statements[index])
+            .collect()
     }
 
     /// The vhost that a statement written at byte `offset` of the text would be in.
@@ -78,6 +91,16 @@ impl Statement {
             action,
         }
     }
+
+    /// The name of the consumer or producer that it starts.
+    pub(crate) fn role(&self) -> Option<&str> {
+        match &self.action {
+            Action::Consumer(Consumer { name, .. }) | Action::Producer(Producer { name, .. }) => {
+                Some(name)
+            }
+            _ => None,
+        }
+    }
 }
 
 /// `app`, `app/2` or `worker`: a client, perhaps one of its channels, or a consumer or producer.
@@ -88,6 +111,7 @@ pub struct Who {
 }
 
 impl Who {
+    /// A client, consumer or producer, on its own channel.
     pub fn named(name: &str) -> Self {
         Self {
             name: name.to_owned(),
@@ -217,6 +241,7 @@ pub enum Kind {
     Vhost,
 }
 
+/// An `exchange` line.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Exchange {
     pub name: String,
@@ -229,6 +254,7 @@ pub struct Exchange {
     pub arguments: Table,
 }
 
+/// A `queue` line.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Queue {
     pub name: String,
@@ -241,6 +267,7 @@ pub struct Queue {
     pub arguments: Table,
 }
 
+/// A `bind` or `unbind` line.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Binding {
     /// The queue, or with `to_exchange` the exchange, that receives.
@@ -252,6 +279,7 @@ pub struct Binding {
     pub arguments: Table,
 }
 
+/// A `policy` line.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Policy {
     pub name: String,
@@ -337,10 +365,12 @@ pub struct Message {
 }
 
 impl Message {
+    /// Whether its delivery mode is 2.
     pub fn is_persistent(&self) -> bool {
         self.properties.get("delivery-mode") == Some(&Value::Integer(2))
     }
 
+    /// Its `headers` property.
     pub fn headers(&self) -> Option<&Table> {
         match self.properties.get("headers") {
             Some(Value::Table(headers)) => Some(headers),
@@ -376,6 +406,7 @@ pub struct Settle {
     pub requeue: bool,
 }
 
+/// How a delivery is settled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub enum Verdict {
     Ack,
@@ -391,145 +422,4 @@ pub enum Pick {
     Body(String),
     /// This delivery tag, held or not.
     Tag(u64),
-}
-
-/// What should be true at the moment of an `expect` line.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Expectation {
-    /// Exactly these messages so far.
-    Messages {
-        subject: String,
-        list: List,
-        patterns: Vec<Pattern>,
-        order: Order,
-    },
-    /// `subject` is absent for `lost` and `repeated`.
-    Counts {
-        subject: Option<String>,
-        counts: Vec<(Counter, Bounds)>,
-    },
-    Exists {
-        exchange: bool,
-        name: String,
-        exists: bool,
-    },
-    State {
-        subject: String,
-        state: State,
-    },
-    /// The oldest refusal that no earlier line has expected. `text` is a part of the reply text.
-    Refused {
-        subject: Option<String>,
-        code: u16,
-        text: Option<String>,
-        closes: Option<Closes>,
-    },
-}
-
-/// A list of messages that an expectation can name. `Holds` is a queue's; the rest are a client's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum List {
-    Holds,
-    Got,
-    Done,
-    Confirmed,
-    Nacked,
-    Returned,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
-    Exact,
-    /// `...`: the list ends with these.
-    Ending,
-    Any,
-}
-
-/// A body, and what else must be true of its message.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Pattern {
-    pub body: String,
-    /// Properties, `exchange`, `key`, `size` and `redelivered`. `void` means absent; a table may hold more.
-    pub checks: Table,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Counter {
-    Ready,
-    Consumers,
-    Sent,
-    Unacked,
-    /// The length of a client's list.
-    Of(List),
-    Lost,
-    Repeated,
-}
-
-/// `3`, `3..`, `..3` or `1..3`, both ends included.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Bounds {
-    pub min: u64,
-    pub max: u64,
-}
-
-impl Bounds {
-    pub fn contains(self, count: u64) -> bool {
-        (self.min..=self.max).contains(&count)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
-    Connected,
-    Disconnected,
-    /// The broker cancelled this consumer.
-    Cancelled,
-}
-
-/// How much a refusal closes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-pub enum Closes {
-    Channel,
-    Connection,
-}
-
-/// A small enum whose every value is one keyword, for the parser and the printer alike.
-pub(super) trait Keyword: Copy + PartialEq + 'static {
-    const WORDS: &'static [(&'static str, Self)];
-
-    fn word(self) -> &'static str {
-        Self::WORDS
-            .iter()
-            .find(|(_, value)| *value == self)
-            .map_or("", |(word, _)| word)
-    }
-}
-
-macro_rules! keywords {
-    ($($name:ident { $($word:literal => $value:expr),* })*) => {$(
-        impl Keyword for $name {
-            const WORDS: &'static [(&'static str, Self)] = &[$(($word, $value)),*];
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str(self.word())
-            }
-        }
-    )*};
-}
-
-keywords! {
-    Kind { "queue" => Self::Queue, "exchange" => Self::Exchange, "policy" => Self::Policy,
-        "user" => Self::User, "vhost" => Self::Vhost }
-    Verdict { "ack" => Self::Ack, "nack" => Self::Nack, "reject" => Self::Reject }
-    List { "holds" => Self::Holds, "got" => Self::Got, "done" => Self::Done,
-        "confirmed" => Self::Confirmed, "nacked" => Self::Nacked, "returned" => Self::Returned }
-    Counter { "ready" => Self::Ready, "consumers" => Self::Consumers, "sent" => Self::Sent,
-        "unacked" => Self::Unacked, "got" => Self::Of(List::Got), "done" => Self::Of(List::Done),
-        "confirmed" => Self::Of(List::Confirmed), "nacked" => Self::Of(List::Nacked),
-        "returned" => Self::Of(List::Returned), "lost" => Self::Lost, "repeated" => Self::Repeated }
-    State { "connected" => Self::Connected, "disconnected" => Self::Disconnected,
-        "cancelled" => Self::Cancelled }
-    Closes { "channel" => Self::Channel, "connection" => Self::Connection }
 }
