@@ -13,7 +13,7 @@ mod listeners;
 mod logbook;
 pub(crate) mod preload;
 mod resources;
-mod socket;
+pub(crate) mod socket;
 pub(crate) mod tls;
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};

@@ -1,9 +1,12 @@
 //! One client's socket, and what is known of its readiness.
 
 use std::io::{self, ErrorKind, Read, Write};
+use std::net::SocketAddr;
+use std::os::fd::AsFd;
 use std::sync::Arc;
 
 use mio::net::TcpStream;
+use rustix::net::sockopt;
 use rustls::{ServerConfig, ServerConnection};
 
 use super::tls::Session;
@@ -21,10 +24,19 @@ pub(super) struct Socket {
     pub listed: bool,
 }
 
+pub(crate) fn tune(stream: impl AsFd, remote: SocketAddr) -> io::Result<()> {
+    // Loopback has no link to spare, and where the default is BBR its pacing timers take a sixth of the time.
+    #[cfg(target_os = "linux")]
+    if remote.ip().to_canonical().is_loopback() {
+        sockopt::set_tcp_congestion(&stream, "reno").ok();
+    }
+    Ok(sockopt::set_tcp_nodelay(&stream, true)?)
+}
+
 impl Socket {
     pub fn new(stream: TcpStream, tls: Option<Arc<ServerConfig>>) -> io::Result<(Self, Peer)> {
-        stream.set_nodelay(true)?;
         let (remote, local) = (stream.peer_addr()?, stream.local_addr()?);
+        tune(&stream, remote)?;
         let loopback = remote.ip().to_canonical().is_loopback();
         let peer = Peer {
             remote: remote.to_string(),

@@ -11,6 +11,7 @@ use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, ClientConnection, RootCertStore};
 
 use crate::cli::amqp_url::AmqpUrl;
+use crate::server::socket::tune;
 use crate::server::tls::{Session, cryptography, read_certificates};
 
 /// How long a broker may do nothing before it is taken to have lost something.
@@ -45,7 +46,7 @@ impl Target {
 
     pub fn connect(&self) -> Result<Transport> {
         let mut tcp = TcpStream::connect((self.url.host.as_str(), self.url.port))?;
-        tcp.set_nodelay(true)?;
+        tune(&tcp, tcp.peer_addr()?)?;
         tcp.set_read_timeout(Some(PATIENCE))?;
         tcp.set_write_timeout(Some(PATIENCE))?;
         let mut tls = None;
