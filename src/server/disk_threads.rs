@@ -6,7 +6,7 @@ use std::sync::mpsc;
 use std::thread::JoinHandle;
 
 use super::{Folder, Handle, Input};
-use crate::store::{Disk, DiskRequest};
+use crate::store::{Disk, DiskRequest, Step};
 
 struct Worker {
     requests: mpsc::Sender<DiskRequest>,
@@ -28,9 +28,29 @@ impl Worker {
     }
 }
 
+/// The most that a sync may cover to count as brief.
+const BRIEF_BYTES: usize = 32 << 10;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum DiskLoad {
+    None,
+    /// A sync of a little, for which a client is probably waiting.
+    BriefSync,
+    Other,
+}
+
+fn is_brief_sync(request: &DiskRequest) -> bool {
+    let DiskRequest::Change { steps, .. } = request else {
+        return false;
+    };
+    matches!(&steps[..], [Step::Write { bytes, .. }, Step::Sync(_)] if bytes.len() <= BRIEF_BYTES)
+}
+
 pub(super) struct DiskThreads {
     durable: Worker,
     other: Worker,
+    in_flight: usize,
+    load: DiskLoad,
 }
 
 impl DiskThreads {
@@ -38,10 +58,28 @@ impl DiskThreads {
         Ok(Self {
             durable: Worker::start("log", folder.clone(), broker.clone())?,
             other: Worker::start("reads", folder.clone(), broker.clone())?,
+            in_flight: 0,
+            load: DiskLoad::None,
         })
     }
 
-    pub fn submit(&self, request: DiskRequest) {
+    pub fn load(&self) -> DiskLoad {
+        self.load
+    }
+
+    pub fn note_done(&mut self) {
+        self.in_flight -= 1;
+        if self.in_flight == 0 {
+            self.load = DiskLoad::None;
+        }
+    }
+
+    pub fn submit(&mut self, request: DiskRequest) {
+        self.in_flight += 1;
+        self.load = match self.in_flight == 1 && is_brief_sync(&request) {
+            true => DiskLoad::BriefSync,
+            false => DiskLoad::Other,
+        };
         let durable = matches!(request, DiskRequest::Change { durable: true, .. });
         let worker = if durable { &self.durable } else { &self.other };
         worker

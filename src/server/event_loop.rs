@@ -50,7 +50,7 @@ pub(super) struct EventLoop {
     buffer: Vec<u8>,
     folder: Folder,
     disk: DiskThreads,
-    disk_requests: usize,
+
     resources: Resources,
     logbook: Logbook,
     handle: Handle,
@@ -108,7 +108,7 @@ impl EventLoop {
             more_to_write: false,
             buffer: vec![0; READ_BYTES],
             disk: DiskThreads::start(&folder, &handle)?,
-            disk_requests: 0,
+
             folder,
             resources: Resources::new(&options),
             logbook: Logbook::default(),
@@ -133,13 +133,8 @@ impl EventLoop {
         let mut idler = Idler::default();
         while !self.is_done() {
             let timeout = self.timeout();
-            // A disk thread may be waiting for this processor.
-            match idler.wait(
-                &mut self.poll,
-                &mut events,
-                timeout,
-                self.disk_requests == 0,
-            ) {
+
+            match idler.wait(&mut self.poll, &mut events, timeout, self.disk.load()) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
                 outcome => outcome.context("cannot wait for sockets")?,
             }
@@ -199,7 +194,7 @@ impl EventLoop {
         while let Ok(input) = self.inputs.try_recv() {
             match input {
                 Input::Disk(done) => {
-                    self.disk_requests -= 1;
+                    self.disk.note_done();
                     self.broker.handle_disk(self.now, done);
                 }
                 Input::Job(job) => self.jobs.push(job),
@@ -320,7 +315,6 @@ impl EventLoop {
 
     fn start_disk_work(&mut self) {
         while let Some(request) = self.broker.poll_disk() {
-            self.disk_requests += 1;
             self.disk.submit(request);
         }
     }

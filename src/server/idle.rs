@@ -6,15 +6,25 @@ use std::time::{Duration, Instant};
 
 use mio::{Events, Poll};
 
-const SPIN: Duration = Duration::from_micros(60);
+use super::disk_threads::DiskLoad;
+
+const SPIN_FOR_CLIENT: Duration = Duration::from_micros(80);
+/// A quick disk syncs within this time, and would wake the processor twice for that.
+const SPIN_FOR_SYNC: Duration = Duration::from_micros(300);
 const MAX_BACKOFF: u32 = 256;
 
 #[derive(Default)]
-pub(super) struct Idler {
-    /// How many waits are still to sleep at once. Each spin in vain doubles it, so slow traffic,
-    /// or a client that needs this very processor, costs next to nothing.
+struct Backoff {
+    /// How many waits are still to sleep at once. Each spin in vain doubles it, so slow traffic, a
+    /// slow disk or a client that needs this very processor costs next to nothing.
     sleeps_left: u32,
-    backoff: u32,
+    next: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Idler {
+    for_client: Backoff,
+    for_sync: Backoff,
 }
 
 impl Idler {
@@ -23,25 +33,32 @@ impl Idler {
         poll: &mut Poll,
         events: &mut Events,
         timeout: Option<Duration>,
-        may_spin: bool,
+        disk: DiskLoad,
     ) -> io::Result<()> {
-        if timeout == Some(Duration::ZERO) || !may_spin {
-            return poll.poll(events, timeout);
-        }
-        if self.sleeps_left > 0 {
-            self.sleeps_left -= 1;
+        let (backoff, spin) = match disk {
+            _ if timeout == Some(Duration::ZERO) => return poll.poll(events, timeout),
+            DiskLoad::Other => return poll.poll(events, timeout),
+            DiskLoad::None => (&mut self.for_client, SPIN_FOR_CLIENT),
+            DiskLoad::BriefSync => (&mut self.for_sync, SPIN_FOR_SYNC),
+        };
+        if backoff.sleeps_left > 0 {
+            backoff.sleeps_left -= 1;
             return poll.poll(events, timeout);
         }
         let start = Instant::now();
-        while start.elapsed() < SPIN {
+        while start.elapsed() < spin {
+            if disk == DiskLoad::BriefSync {
+                // The disk's thread may be waiting for this processor.
+                std::thread::yield_now();
+            }
             poll.poll(events, Some(Duration::ZERO))?;
             if !events.is_empty() {
-                self.backoff /= 2;
+                backoff.next /= 2;
                 return Ok(());
             }
         }
-        self.sleeps_left = self.backoff;
-        self.backoff = (2 * self.backoff + 1).min(MAX_BACKOFF);
+        backoff.sleeps_left = backoff.next;
+        backoff.next = (2 * backoff.next + 1).min(MAX_BACKOFF);
         poll.poll(events, timeout)
     }
 }
