@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder, File, OpenOptions, Permissions, TryLockError};
 use std::io::{self, ErrorKind};
+use std::num::NonZeroU64;
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -11,10 +12,11 @@ use anyhow::{Context, bail};
 use rustix::fs::{FallocateFlags, fallocate};
 use rustix::io::Errno;
 
+use super::page_cache::{PageCache, drop_pages, thread_time};
 use crate::store::{Disk, FileName, Limits, Step};
 
 const MAX_OPEN_FILES: usize = 32;
-/// A segment whose first write is this large is being filled in bulk.
+/// A read or write this large is part of filling or draining in bulk.
 const BULK_BYTES: usize = 320 << 10;
 
 /// Clones share the lock on the folder, and its open files.
@@ -29,6 +31,7 @@ struct Inner {
     files: Mutex<BTreeMap<FileName, Arc<File>>>,
     /// Descriptors held back, so that clients cannot take the last one from the store.
     spare_descriptors: Mutex<Vec<File>>,
+    cache: Mutex<PageCache>,
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -83,6 +86,7 @@ impl Folder {
             directory,
             files: Mutex::default(),
             spare_descriptors: Mutex::new(spares),
+            cache: Mutex::default(),
         })))
     }
 
@@ -134,15 +138,20 @@ impl Folder {
         spares.extend((0..missing).map_while(|_| self.0.directory.try_clone().ok()));
     }
 
-    fn remove(&self, name: FileName) -> io::Result<()> {
+    fn forget(&self, name: FileName) {
         locked(&self.0.files).remove(&name);
+        locked(&self.0.cache).forget(name);
+    }
+
+    fn remove(&self, name: FileName) -> io::Result<()> {
+        self.forget(name);
         match fs::remove_file(self.path(name)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
             outcome => outcome,
         }
     }
 
-    fn write(&self, name: FileName, offset: u64, bytes: &[u8]) -> io::Result<()> {
+    fn write(&self, name: FileName, offset: u64, bytes: &[u8], streamed: bool) -> io::Result<()> {
         let file = self.file(name, false)?;
         if matches!(name, FileName::Segment(_)) && offset == 0 && bytes.len() >= BULK_BYTES {
             // Syncs are quicker when the file need not grow. If there is no room, the write says so.
@@ -154,7 +163,23 @@ impl Folder {
             )
             .ok();
         }
-        file.write_all_at(bytes, offset)
+        if !streamed {
+            locked(&self.0.cache).forget(name);
+            return file.write_all_at(bytes, offset);
+        }
+        let start = thread_time();
+        file.write_all_at(bytes, offset)?;
+        locked(&self.0.cache).note_streamed(name, bytes.len(), thread_time() - start);
+        Ok(())
+    }
+
+    fn sync(&self, name: FileName) -> io::Result<()> {
+        let file = self.file(name, false)?;
+        file.sync_data()?;
+        if locked(&self.0.cache).is_passed_by(name) {
+            drop_pages(&file, None);
+        }
+        Ok(())
     }
 
     fn reserve(&self, bytes: u64) -> io::Result<()> {
@@ -190,8 +215,12 @@ impl Disk for Folder {
         Ok(files)
     }
 
-    fn read(&mut self, file: FileName, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        self.file(file, false)?.read_exact_at(buffer, offset)
+    fn read(&mut self, name: FileName, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        let file = self.file(name, false)?;
+        if offset > 0 && buffer.len() >= BULK_BYTES && locked(&self.0.cache).is_passed_by(name) {
+            drop_pages(&file, NonZeroU64::new(offset));
+        }
+        file.read_exact_at(buffer, offset)
     }
 
     fn apply(&mut self, step: &Step) -> io::Result<()> {
@@ -201,16 +230,18 @@ impl Disk for Folder {
                 file,
                 offset,
                 ref bytes,
-            } => self.write(file, offset, bytes),
+                streamed,
+            } => self.write(file, offset, bytes, streamed),
             Step::Reserve { bytes } => self
                 .reserve(bytes)
                 .or_else(|error| self.remove(FileName::Reserve).and(Err(error))),
             Step::Rename { from, to } => {
-                locked(&self.0.files).retain(|name, _| ![from, to].contains(name));
+                self.forget(from);
+                self.forget(to);
                 fs::rename(self.path(from), self.path(to))
             }
             Step::Remove(name) => self.remove(name),
-            Step::Sync(name) => self.file(name, false)?.sync_data(),
+            Step::Sync(name) => self.sync(name),
             Step::SyncFolder => self.0.directory.sync_all(),
         }
     }

@@ -11,6 +11,7 @@ mod http;
 mod idle;
 mod listeners;
 mod logbook;
+mod page_cache;
 pub(crate) mod preload;
 mod resources;
 pub(crate) mod socket;

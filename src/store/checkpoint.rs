@@ -92,11 +92,13 @@ impl Store {
                 file,
                 offset: 0,
                 bytes: bytes.clone(),
+                streamed: false,
             },
             Step::Write {
                 file,
                 offset: last_len,
                 bytes,
+                streamed: false,
             },
             Step::Sync(file),
             Step::Rename {

@@ -56,6 +56,8 @@ pub enum Step {
         file: FileName,
         offset: u64,
         bytes: Arc<Vec<u8>>,
+        /// It will be read once, in order and not soon, so a cache gains little by keeping it.
+        streamed: bool,
     },
     /// Makes [`FileName::Reserve`] take up this much space, or leaves none if it cannot.
     Reserve {

@@ -79,6 +79,9 @@ impl Store {
                 .durable
                 .append(&Op::Push(list.key, entry.without_payload()));
             self.logs.retain_entry(&entry);
+            let backlog = list.fresh.size + list.fresh.count * ENTRY_BYTES as u64;
+            let is_long = backlog > 2 * self.limits.window_bytes as u64;
+            self.logs.durable.note_push(list.key, is_long);
         }
         list.fresh += Amount::one(size);
         list.cached_bytes += entry.loaded_bytes();

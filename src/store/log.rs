@@ -6,7 +6,10 @@ use std::sync::Arc;
 use super::disk::{FileName, Step};
 use super::format::{Address, BlockHeader, CHECKSUM_LEN, Op, SegmentId};
 use super::limits::Limits;
-use super::list::{Entry, Page};
+use super::list::{Entry, ListKey, Page};
+
+/// In runs this long, a disk is read about as quickly as it can be.
+const STREAM_BYTES: usize = 128 << 10;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Segment {
@@ -35,6 +38,10 @@ pub(super) struct Log {
     block: Vec<u8>,
     in_flight: Option<(Address, Arc<Vec<u8>>)>,
     free_buffer: Vec<u8>,
+    /// The list with a long backlog that was pushed to last.
+    backlog: Option<ListKey>,
+    /// How many pushes in the block did not continue that backlog.
+    breaks: usize,
 }
 
 impl Log {
@@ -46,7 +53,15 @@ impl Log {
             block: Vec::new(),
             in_flight: None,
             free_buffer: Vec::new(),
+            backlog: None,
+            breaks: 0,
         }
+    }
+
+    #[inline]
+    pub fn note_push(&mut self, list: ListKey, is_long: bool) {
+        self.breaks += usize::from(self.backlog != Some(list));
+        self.backlog = is_long.then_some(list);
     }
 
     pub fn unwritten_bytes(&self) -> usize {
@@ -119,12 +134,15 @@ impl Log {
             block.resize((len + limits.prefill_bytes) as usize, 0);
         }
         segment.file_len = segment.file_len.max(at.offset() + block.len() as u32);
+        let runs = 1 + std::mem::take(&mut self.breaks);
+        let streamed = at.is_durable() && len as usize / runs >= STREAM_BYTES;
         let bytes = Arc::new(block);
         self.in_flight = Some((at, bytes.clone()));
         steps.push(Step::Write {
             file,
             offset: at.offset().into(),
             bytes,
+            streamed,
         });
         self.head = header.next();
     }

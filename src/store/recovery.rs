@@ -169,6 +169,7 @@ impl Recovered {
                 file,
                 offset,
                 bytes,
+                streamed: false,
             })?;
             reader.disk.apply(&Step::Sync(file))?;
         }

@@ -239,6 +239,7 @@ impl<'a> Salvage<'a> {
                 file,
                 offset: 0,
                 bytes: bytes.into(),
+                streamed: false,
             };
             for step in [Step::Create(file), write, Step::Sync(file)] {
                 to.apply(&step)?;

@@ -205,6 +205,7 @@ impl Disk for SimDisk {
                 file: name,
                 offset,
                 ref bytes,
+                ..
             } => {
                 let len = self.file(name)?.current.len as u64;
                 self.make_room((offset + bytes.len() as u64).saturating_sub(len))?;

@@ -48,6 +48,7 @@ impl Drive {
                 file,
                 offset: 0,
                 bytes: bytes.into(),
+                streamed: false,
             },
         ] {
             self.apply(&step).unwrap();

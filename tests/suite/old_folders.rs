@@ -38,6 +38,7 @@ fn version_1() {
                 file,
                 offset: 0,
                 bytes: bytes.into(),
+                streamed: false,
             })
             .unwrap();
     }

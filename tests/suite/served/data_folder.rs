@@ -145,3 +145,23 @@ fn an_empty_folder_that_was_made_beforehand_becomes_private() {
     let mode = fs::metadata(&folder).unwrap().permissions().mode();
     assert_eq!(mode & 0o777, 0o700);
 }
+
+/// It is long enough to be streamed, wherever the system's cache is slow.
+#[test]
+fn a_long_backlog_comes_back_whole() {
+    let home = tempdir().unwrap();
+    let broker = Process::start(home.path(), &[]);
+    let body = |number: u32| number.to_be_bytes().repeat(50_000);
+    let mut link = broker.connect(Frames::hello().queue("q", true, &[]));
+    for number in 0..200 {
+        link.send(Frames::new().publish("", "q", persistent(), &body(number)))
+            .unwrap();
+    }
+    link.send(Frames::new().consume("q", true)).unwrap();
+    for number in 0..200 {
+        assert!(
+            link.expect("basic.deliver").body == body(number),
+            "{number}"
+        );
+    }
+}
