@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::scenario::narrate::{self, Narrator};
+use crate::scenario::narrate::{self, Story};
 use crate::scenario::{
     Action, DEFAULT_VHOST, Halt, Options, Progress, Simulation, limits, parse, parse_statement,
 };
@@ -26,7 +26,7 @@ use crate::scenario::{
 #[derive(Clone)]
 pub struct VirtualBroker {
     simulation: Simulation,
-    narrator: Narrator,
+    story: Story,
 }
 
 /// Why a [`VirtualBroker`] did not do as it was told, in words: a statement has a mistake, an
@@ -53,7 +53,7 @@ impl VirtualBroker {
         let scenario = parse(scenario).map_err(|mistakes| error(&mistakes[0]))?;
         let mut broker = Self {
             simulation: Simulation::new(&scenario, Options::default()),
-            narrator: Narrator::default(),
+            story: Story::default(),
         };
         broker.advance(Duration::ZERO).map(|()| broker)
     }
@@ -104,9 +104,8 @@ impl VirtualBroker {
     pub fn take_story(&mut self) -> Vec<(Duration, String)> {
         let entries = self.simulation.take_entries();
         let sentences = entries.iter().filter_map(|entry| {
-            self.narrator.learn(entry);
             let time = Duration::from_millis(entry.at_ms);
-            Some((time, self.narrator.entry(entry)?))
+            Some((time, self.story.tell(entry)?))
         });
         sentences.collect()
     }

@@ -10,12 +10,10 @@ use anyhow::{anyhow, bail};
 
 use super::amqp_url::AmqpUrl;
 use super::files::read_at_most;
-use crate::engine::EventKind;
-use crate::scenario::narrate::{self, Narrator, printable};
+use crate::scenario::narrate::{self, Story, printable};
 use crate::scenario::remote::{self, Ending, Target};
 use crate::scenario::{
-    self, Entry, Happening, HappeningKind, Options, Outcome, Parting, Scenario, Simulation,
-    Surprise, What, limits,
+    self, Entry, HappeningKind, Options, Outcome, Scenario, Simulation, Surprise, limits,
 };
 
 #[derive(clap::Args)]
@@ -261,47 +259,4 @@ fn faults(outcomes: &[Outcome], surprises: &[Surprise]) -> Vec<(usize, String)> 
     let mut faults: Vec<_> = failed.chain(unexpected).collect();
     faults.sort_by_key(|(line, _)| *line);
     faults
-}
-
-/// Tells each thing once: in the broker's words where it has any, else in a client's.
-#[derive(Default)]
-struct Story {
-    narrator: Narrator,
-    hears_the_broker: bool,
-}
-
-impl Story {
-    fn tell(&mut self, entry: &Entry) -> Option<String> {
-        use HappeningKind::*;
-        self.narrator.learn(entry);
-        let worth_telling = match &entry.what {
-            What::Broker(event) => {
-                self.hears_the_broker = true;
-                !matches!(
-                    event.kind,
-                    EventKind::ConnectionOpened { .. }
-                        | EventKind::ConnectionClosed { .. }
-                        | EventKind::ChannelOpened { .. }
-                        | EventKind::ChannelClosed { .. }
-                )
-            }
-            What::Client(Happening { kind, client, .. }) => match kind {
-                Disconnected {
-                    cause: Parting::Lost,
-                } => **client != *scenario::YOU,
-                Connected | Declared { .. } | WorkFinished { .. } => false,
-                Sent { .. }
-                | Got { .. }
-                | Settled { .. }
-                | Confirmed { .. }
-                | Nacked { .. }
-                | Returned { .. }
-                | Committed
-                | RolledBack => !self.hears_the_broker,
-                _ => true,
-            },
-            _ => true,
-        };
-        self.narrator.entry(entry).filter(|_| worth_telling)
-    }
 }

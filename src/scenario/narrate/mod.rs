@@ -2,10 +2,12 @@
 
 mod events;
 mod reasons;
+mod story;
 
 use std::collections::BTreeMap;
 
 pub use self::reasons::{advice, binding, hold, miss};
+pub(crate) use self::story::Story;
 use super::entry::{Entry, Happening, HappeningKind, Outcome, Parting, What};
 use super::language::{Verdict, duration_text, quote};
 use crate::engine::{ConnectionId, Event, EventKind};
