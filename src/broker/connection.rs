@@ -8,7 +8,7 @@ use super::output::Output;
 use crate::engine::{
     Actor, ClientId, ClientInfo, ConnectionId, Millis, Name, Peer, QueueId, Refusal,
 };
-use crate::wire::{Method, ReplyCode, write_heartbeat};
+use crate::wire::{FRAME_MAX, Method, ReplyCode, write_heartbeat};
 
 /// How long a client has from connecting until its vhost is open.
 pub const HANDSHAKE_TIMEOUT: Millis = 10_000;
@@ -90,7 +90,7 @@ impl Connection {
             phase: Phase::AwaitingHeader,
             info: ClientInfo {
                 peer,
-                frame_max: super::handshake::FRAME_MAX,
+                frame_max: FRAME_MAX,
                 ..ClientInfo::default()
             },
             user: None,

@@ -74,6 +74,9 @@ impl Session<'_> {
             Some(Pause::Output) if self.shared.outputs.is_backed_up(id) => {
                 return self.shared.paused.push_back(id);
             }
+            Some(_) if self.shared.engine.is_answering(id) => {
+                return self.shared.paused.push_back(id);
+            }
             Some(_) => self.connection.pause = None,
         }
         self.receive(&[]);

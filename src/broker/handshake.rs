@@ -1,10 +1,9 @@
 //! Channel 0: logging in, tuning, opening a vhost, and closing.
 
 use super::connection::{Phase, Session};
-use crate::engine::Refusal;
-use crate::wire::{Method, PROTOCOL_HEADER, RawTable, ReplyCode, Table, Value};
+use crate::engine::{ClientInfo, Refusal};
+use crate::wire::{FRAME_MAX, Method, PROTOCOL_HEADER, RawTable, ReplyCode, Table, Value};
 
-pub(super) const FRAME_MAX: u32 = 131_072;
 const FRAME_MIN: u32 = 8192;
 const CHANNEL_MAX: u16 = 2047;
 const HEARTBEAT_SECONDS: u16 = 60;
@@ -202,7 +201,7 @@ impl Session<'_> {
                 Err(refusal) => return self.fail(refusal, ids),
             };
         let properties = std::mem::take(&mut self.connection.info.properties);
-        let info = crate::engine::ClientInfo {
+        let info = ClientInfo {
             properties,
             ..self.connection.info.clone()
         };

@@ -151,6 +151,7 @@ impl Broker {
 
     pub fn handle_timeout(&mut self, now: Now) {
         self.turn(now, |broker| {
+            broker.shared.engine.do_chores();
             broker.shared.engine.fire_timers();
             broker.flush();
             while let Some(id) = broker.shared.timers.pop_due(broker.shared.now) {

@@ -1,10 +1,13 @@
 //! Acks, rejections, requeues, and the timeout for none of them.
 
+use std::collections::VecDeque;
+
+use super::chores::Chore;
 use super::consumers::{ConsumerRef, Turn};
 use super::event::{Death, EventKind, Hold, RequeueCause};
 use super::notice::Notice;
 use super::queue::Slot;
-use super::refusal::Refusal;
+use super::refusal::{Refusal, Stop};
 use super::stamp::Stamp;
 use super::timers::Timer;
 use super::unacked::Delivery;
@@ -37,6 +40,23 @@ impl Verdict {
     }
 }
 
+/// Answers that each cover more deliveries than one turn could settle.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Debt {
+    /// Each is for what is left up to its tag.
+    answers: VecDeque<(u64, Verdict)>,
+    /// The queues that count this channel among their `requeuers`.
+    waiting: Vec<QueueId>,
+    /// The channel has closed, and stays only for this.
+    pub is_last: bool,
+}
+
+impl Debt {
+    pub fn is_owed(&self) -> bool {
+        !self.answers.is_empty()
+    }
+}
+
 impl Engine {
     /// With `multiple`, every delivery up to the tag; tag 0 then means all of them.
     #[inline]
@@ -48,37 +68,90 @@ impl Engine {
         verdict: Verdict,
     ) -> Result<(), Refusal> {
         let unknown = || Refusal::precondition(format!("unknown delivery tag {tag}"));
-        let unacked = &mut self.channels[id].unacked;
+        let channel = &mut self.channels[id];
         if !multiple {
-            let delivery = unacked.remove(tag).ok_or_else(unknown)?;
-            self.answer_one(id, delivery, verdict);
+            let delivery = channel.unacked.remove(tag).ok_or_else(unknown)?;
+            match &mut channel.transaction {
+                Some(transaction) => transaction.answers.push((delivery, verdict)),
+                None => self.apply_verdict(id, delivery, verdict),
+            }
             return Ok(());
         }
-        if tag != 0 && !unacked.contains(tag) {
-            return Err(unknown());
-        }
-        while let Some(delivery) =
-            self.channels[id]
-                .unacked
-                .pop_up_to(if tag == 0 { u64::MAX } else { tag })
-        {
-            self.answer_one(id, delivery, verdict);
+        let last = match tag {
+            0 => channel.last_tag,
+            _ if channel.unacked.contains(tag) => tag,
+            _ => return Err(unknown()),
+        };
+        match &mut channel.transaction {
+            Some(transaction) => {
+                let deliveries = std::iter::from_fn(|| channel.unacked.pop_up_to(last));
+                (transaction.answers).extend(deliveries.map(|delivery| (delivery, verdict)));
+            }
+            None => self.answer_all(id, last, verdict),
         }
         Ok(())
     }
 
+    pub(crate) fn requeue_all(&mut self, id: ChannelId, cause: RequeueCause) {
+        self.answer_all(id, self.channels[id].last_tag, Verdict::Requeue(cause));
+    }
+
+    /// What this turn has no time for becomes the channel's debt.
     #[inline]
-    fn answer_one(&mut self, id: ChannelId, delivery: Delivery, verdict: Verdict) {
-        match &mut self.channels[id].transaction {
-            Some(transaction) => transaction.answers.push((delivery, verdict)),
-            None => self.apply_verdict(id, delivery, verdict),
+    fn answer_all(&mut self, id: ChannelId, last: u64, verdict: Verdict) {
+        if self.channels[id].debt.is_owed() || self.answer_some(id, last, verdict).is_err() {
+            self.owe(id, last, verdict);
         }
     }
 
-    pub(crate) fn requeue_all(&mut self, id: ChannelId, cause: RequeueCause) {
-        while let Some(delivery) = self.channels[id].unacked.pop_up_to(u64::MAX) {
-            self.apply_verdict(id, delivery, Verdict::Requeue(cause));
+    #[inline]
+    fn answer_some(&mut self, id: ChannelId, last: u64, verdict: Verdict) -> Result<(), Stop> {
+        while let Some(delivery) = self.channels[id].unacked.pop_up_to(last) {
+            self.apply_verdict(id, delivery, verdict);
+            self.work_left -= 1;
+            if self.is_tired() {
+                return Err(Stop::NotYet);
+            }
         }
+        Ok(())
+    }
+
+    #[cold]
+    fn owe(&mut self, id: ChannelId, last: u64, verdict: Verdict) {
+        let channel = &mut self.channels[id];
+        if !channel.debt.is_owed() {
+            self.chores.push_back(Chore::Answers(id));
+        }
+        channel.debt.answers.push_back((last, verdict));
+        if let Verdict::Requeue(_) = verdict {
+            for (_, holder) in channel.consumers.iter().filter(|(_, it)| it.unacked > 0) {
+                if let Some(queue) = self.queues.get_mut(holder.queue) {
+                    queue.requeuers += 1;
+                    channel.debt.waiting.push(holder.queue);
+                }
+            }
+        }
+    }
+
+    pub(super) fn pay_debt(&mut self, id: ChannelId) -> Result<(), Stop> {
+        if !self.channels.contains_key(id) {
+            return Ok(());
+        }
+        while let Some(&(last, verdict)) = self.channels[id].debt.answers.front() {
+            self.answer_some(id, last, verdict)?;
+            self.channels[id].debt.answers.pop_front();
+        }
+        let debt = std::mem::take(&mut self.channels[id].debt);
+        for waiting in debt.waiting {
+            if let Some(queue) = self.queues.get_mut(waiting) {
+                queue.requeuers -= 1;
+                self.schedule(waiting);
+            }
+        }
+        if debt.is_last {
+            self.channels.remove(id);
+        }
+        Ok(())
     }
 
     #[inline]
@@ -197,7 +270,11 @@ impl Engine {
             return;
         };
         let timeout = channel.consumers[oldest.holder()].ack_timeout;
-        let timeout_at = delivered_at.saturating_add(timeout);
+        let mut timeout_at = delivered_at.saturating_add(timeout);
+        if channel.debt.is_owed() {
+            // It may have been answered.
+            timeout_at = timeout_at.max(self.now.monotonic + 1);
+        }
         if timeout_at > self.now.monotonic {
             return self
                 .timers

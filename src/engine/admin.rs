@@ -1,9 +1,12 @@
 //! Vhosts, users, permissions and policies. Each `put` gives whether the thing is new, and each
 //! `delete` whether it existed.
 
+use std::mem::take;
+
 use super::arguments::check_name_length;
 use super::catalog::Stored;
-use super::event::{DeleteCause, EventKind};
+use super::chores::Chore;
+use super::event::EventKind;
 use super::ids::Name;
 use super::refusal::Refusal;
 use super::spec::*;
@@ -21,6 +24,13 @@ fn check_name(what: &str, name: &str) -> Result<(), Refusal> {
 impl Engine {
     pub fn put_vhost(&mut self, spec: VhostSpec) -> Result<bool, Refusal> {
         check_name("a vhost's name", &spec.name)?;
+        // What is left of a namesake has the same keys in the catalog.
+        if self.is_administering() && !self.vhost_names.contains_key(spec.name.as_str()) {
+            let mut vhosts = self.vhosts.values();
+            if vhosts.any(|vhost| *vhost.name == spec.name) {
+                self.finish_chores();
+            }
+        }
         self.save(Stored::Vhost(&spec));
         let existing = self.vhost_names.get(spec.name.as_str()).copied();
         match existing {
@@ -59,48 +69,34 @@ impl Engine {
         let Some(id) = self.vhost_names.remove(name) else {
             return false;
         };
+        self.vhosts[id].deleted = true;
+        let contents = self.contents_of(id);
+        for &queue in &contents.queues {
+            // Or each consumer would be looked for in it.
+            self.queues[queue].rotation.clear();
+        }
         self.force_close(
             |actor| actor.vhost == id,
             &format!("vhost '{name}' is deleted"),
         );
-        let (queues, exchanges) = self.contents_of(id);
-        for queue in queues {
-            self.remove_queue(queue, DeleteCause::VhostDeleted);
+        let vhost = &mut self.vhosts[id];
+        let (spec, policies, permissions) = (
+            take(&mut vhost.spec),
+            take(&mut vhost.policies),
+            take(&mut vhost.permissions),
+        );
+        for policy in policies.iter() {
+            self.forget(Stored::Policy(policy));
         }
-        // Also those deleted earlier, whose dead letters now have nowhere to go.
-        let remains = self.queues.iter().filter(|(_, queue)| queue.vhost == id);
-        for queue in remains.map(|(queue, _)| queue).collect::<Vec<_>>() {
-            self.free_queue(queue);
+        for permission in permissions.values() {
+            self.forget(Stored::Permission(&permission.spec));
         }
-        self.remove_exchanges(exchanges, DeleteCause::VhostDeleted);
-        let vhost = self
-            .vhosts
-            .remove(id)
-            .expect("a name is removed with its vhost");
-        vhost
-            .policies
-            .iter()
-            .for_each(|policy| self.forget(Stored::Policy(policy)));
-        vhost
-            .permissions
-            .values()
-            .for_each(|permission| self.forget(Stored::Permission(&permission.spec)));
-        self.forget(Stored::Vhost(&vhost.spec));
+        self.forget(Stored::Vhost(&spec));
+        self.advance(Chore::DeletedVhost(contents));
         true
     }
 
-    /// Sorted, because hash order must not reach any output.
-    fn contents_of(&self, id: VhostId) -> (Vec<super::QueueId>, Vec<super::ExchangeId>) {
-        let vhost = &self.vhosts[id];
-        let (mut queues, mut exchanges): (Vec<_>, Vec<_>) = (
-            vhost.queues.values().copied().collect(),
-            vhost.exchanges.values().copied().collect(),
-        );
-        queues.sort();
-        exchanges.sort();
-        (queues, exchanges)
-    }
-
+    /// Adds the user, or replaces the password and tags.
     pub fn put_user(&mut self, spec: UserSpec) -> Result<bool, Refusal> {
         check_name("a user's name", &spec.name)?;
         self.save(Stored::User(&spec));
@@ -183,47 +179,11 @@ impl Engine {
     }
 
     pub(super) fn apply_policies(&mut self, vhost: VhostId) {
-        let (queues, exchanges) = self.contents_of(vhost);
-        exchanges
-            .into_iter()
-            .for_each(|id| self.apply_exchange_policy(id));
-        queues
-            .into_iter()
-            .for_each(|id| self.apply_queue_policy(id));
-    }
-
-    /// Applies the definitions in order, up to the first that is refused.
-    pub fn import(&mut self, definitions: &Definitions) -> Result<(), Refusal> {
-        let Definitions {
-            vhosts,
-            users,
-            permissions,
-            policies,
-            exchanges,
-            queues,
-            bindings,
-        } = definitions.clone();
-        vhosts
-            .into_iter()
-            .try_for_each(|spec| self.put_vhost(spec).map(drop))?;
-        users
-            .into_iter()
-            .try_for_each(|spec| self.put_user(spec).map(drop))?;
-        permissions
-            .into_iter()
-            .try_for_each(|spec| self.put_permission(spec).map(drop))?;
-        policies
-            .into_iter()
-            .try_for_each(|spec| self.put_policy(spec).map(drop))?;
-        for spec in exchanges {
-            self.declare_exchange(&self.operator(&spec.vhost)?, spec)?;
-        }
-        for spec in queues {
-            self.declare_queue(&self.operator(&spec.vhost)?, spec)?;
-        }
-        for spec in bindings {
-            self.bind(&self.operator(&spec.vhost)?, spec)?;
-        }
-        Ok(())
+        self.chores
+            .retain(|chore| !matches!(chore, Chore::Policies(it) if it.vhost == vhost));
+        let mut contents = self.contents_of(vhost);
+        // What the policy kills then dies in the order of the queues' declarations.
+        contents.queues.reverse();
+        self.advance(Chore::Policies(contents));
     }
 }

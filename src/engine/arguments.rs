@@ -31,6 +31,8 @@ pub(super) const OVERFLOW: Rule = Rule::OneOf(
     &["drop-head", "reject-publish", "reject-publish-dlx"],
     "invalid_overflow",
 );
+pub(super) const STRATEGY: Rule =
+    Rule::OneOf(&["at-most-once", "at-least-once"], "invalid_dlx_strategy");
 const LOCATORS: [&str; 4] = ["client-local", "balanced", "random", "least-leaders"];
 pub(super) const BOTH: &[QueueType] = QueueType::ALL;
 pub(super) const CLASSIC: &[QueueType] = &[QueueType::Classic];
@@ -43,11 +45,7 @@ const ARGUMENTS: [Row; 22] = [
     ("x-message-ttl", Rule::Ttl, BOTH),
     ("x-dead-letter-exchange", Rule::Text, BOTH),
     ("x-dead-letter-routing-key", Rule::Text, BOTH),
-    (
-        "x-dead-letter-strategy",
-        Rule::OneOf(&["at-most-once", "at-least-once"], "invalid_dlx_strategy"),
-        QUORUM,
-    ),
+    ("x-dead-letter-strategy", STRATEGY, QUORUM),
     ("x-max-length", Rule::Count, BOTH),
     ("x-max-length-bytes", Rule::Count, BOTH),
     ("x-max-in-memory-length", Rule::Count, QUORUM),

@@ -4,11 +4,11 @@ use std::rc::Rc;
 
 use super::binding_index::Destination;
 use super::catalog::Stored;
+use super::dispatch::REMOVAL_WORK;
 use super::event::{DeleteCause, EventKind};
 use super::ids::Name;
 use super::refusal::{Refusal, Stop};
 use super::spec::{Access, BindingSpec, DestinationKind};
-use super::timers::Timer;
 use super::users::Actor;
 use super::{Engine, ExchangeId};
 use crate::wire::Table;
@@ -30,6 +30,15 @@ impl BindingKey {
             destination,
             routing_key: spec.routing_key.as_str().into(),
             arguments: spec.arguments.to_bytes().into(),
+        }
+    }
+
+    /// Sorts before every binding to this destination.
+    pub fn first_to(destination: Destination) -> Self {
+        Self {
+            destination,
+            routing_key: "".into(),
+            arguments: Box::default(),
         }
     }
 }
@@ -89,6 +98,7 @@ impl Engine {
         if durable {
             self.save(Stored::Binding(&spec));
         }
+        self.retry_stranded_soon();
         self.report(actor.vhost, |_| EventKind::Bound { binding: spec });
         Ok(true)
     }
@@ -131,8 +141,10 @@ impl Engine {
         {
             self.sources.remove(&ends);
         }
+        self.work_left -= REMOVAL_WORK;
         let binding = self.binding_spec(source, key, &arguments);
         self.forget(Stored::Binding(&binding));
+        self.retry_stranded_soon();
         self.report(vhost, |_| EventKind::Unbound { binding });
         true
     }
@@ -188,10 +200,7 @@ impl Engine {
         slice.truncate(BINDINGS_PER_TURN);
         let abandoned = self.remove_bindings(slice);
         self.remove_exchanges(abandoned, DeleteCause::AutoDelete);
-        self.work_left = 0;
-        self.timers
-            .arm(&mut None, self.now.monotonic, Timer::NextTurn);
-        Err(Stop::NotYet)
+        Err(self.give_way())
     }
 
     pub(super) fn destination_name(&self, destination: Destination) -> (DestinationKind, &Name) {
@@ -216,17 +225,6 @@ impl Engine {
             destination: destination.to_string(),
             routing_key: key.routing_key.to_string(),
             arguments: arguments.clone(),
-        }
-    }
-}
-
-impl BindingKey {
-    /// Sorts before every binding to this destination.
-    pub fn first_to(destination: Destination) -> Self {
-        Self {
-            destination,
-            routing_key: "".into(),
-            arguments: Box::default(),
         }
     }
 }

@@ -250,7 +250,7 @@ impl Engine {
 
     pub(super) fn save_remains(&mut self, id: QueueId) {
         let queue = &self.queues[id];
-        if queue.spec.durable && (!queue.dying.is_empty() || queue.refused_lane.is_some()) {
+        if queue.spec.durable && (queue.dead.count > 0 || queue.refused_lane.is_some()) {
             let (key, value) = Stored::Remains(queue).key_and_value();
             self.store.define(&key, &value);
         }
@@ -298,7 +298,7 @@ impl Engine {
         let records = self.store.definitions_snapshot();
         for (key, value) in &records {
             read_record(key, value)
-                .and_then(|(kind, fields)| self.restore_one(kind, &fields))
+                .and_then(|(kind, fields)| self.restore_one(key, kind, &fields))
                 .ok_or_else(|| {
                     let problem = "a definition cannot be read".into();
                     StoreError::Damaged {
@@ -328,8 +328,9 @@ impl Engine {
         Ok(!records.is_empty())
     }
 
-    /// What belongs to something that is missing is left out; only a repair leaves such things.
-    fn restore_one(&mut self, kind: u8, fields: &Fields) -> Option<()> {
+    /// What belongs to something that is missing is forgotten. A repair leaves such things, and
+    /// so does a crash while a vhost is being deleted.
+    fn restore_one(&mut self, key: &[u8], kind: u8, fields: &Fields) -> Option<()> {
         let (vhost, name) = (
             fields.text("vhost").unwrap_or_default(),
             fields.text("name").unwrap_or_default(),
@@ -369,7 +370,7 @@ impl Engine {
                     default_queue_type,
                 });
             }
-            (3..=8, Err(_)) => {}
+            (3..=8, Err(_)) => drop(self.store.undefine(key)),
             (3, Ok(actor)) => {
                 let [user, configure, write, read] =
                     ["user", "configure", "write", "read"].map(|name| fields.text(name));

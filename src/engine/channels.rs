@@ -6,10 +6,12 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use slab::Slab;
 
+use super::acks::Debt;
+use super::chores::Chore;
 use super::confirms::Confirms;
 use super::consumers::{Consumer, ConsumerRef};
 use super::direct_reply::ReplyConsumer;
-use super::event::{DeleteCause, EventKind, RequeueCause, StopCause};
+use super::event::{EventKind, RequeueCause, StopCause};
 use super::ids::{ChannelRef, ConnectionId, Millis};
 use super::notice::Notice;
 use super::refusal::Refusal;
@@ -60,6 +62,7 @@ pub(super) struct Channel {
     pub quorum_overflows: HashMap<QueueId, u64>,
     pub last_tag: u64,
     pub unacked: Unacked,
+    pub debt: Debt,
     pub ack_timer: Option<Millis>,
     pub confirms: Option<Confirms>,
     pub transaction: Option<Transaction>,
@@ -98,8 +101,8 @@ impl Engine {
         client
     }
 
-    pub(super) fn client_of(&mut self, id: ConnectionId) -> &mut Client {
-        &mut self.clients[self.client_ids[&id]]
+    pub(super) fn client_of(&mut self, id: ConnectionId) -> Option<&mut Client> {
+        self.clients.get_mut(*self.client_ids.get(&id)?)
     }
 
     /// Does nothing if it is not open.
@@ -110,17 +113,11 @@ impl Engine {
         while let Some((_, &channel)) = self.clients[client].channels.first_key_value() {
             self.remove_channel(channel, RequeueCause::ConnectionClosed);
         }
-        while let Some(&queue) = self.clients[client].exclusive_queues.first() {
-            self.remove_queue(queue, DeleteCause::OwnerClosed);
-        }
         self.client_ids.remove(&id);
-        let vhost = self
-            .clients
-            .remove(client)
-            .expect("an id is removed with its client")
-            .actor
-            .vhost;
-        self.report(vhost, |_| EventKind::ConnectionClosed {
+        let client = (self.clients.remove(client)).expect("an id is removed with its client");
+        let queues = client.exclusive_queues.into_iter().rev().collect();
+        self.advance(Chore::Ownerless(queues));
+        self.report(client.actor.vhost, |_| EventKind::ConnectionClosed {
             connection: id,
             refusal,
         });
@@ -171,6 +168,7 @@ impl Engine {
             quorum_overflows: HashMap::default(),
             last_tag: 0,
             unacked: Unacked::default(),
+            debt: Debt::default(),
             ack_timer: None,
             confirms: None,
             transaction: None,
@@ -209,6 +207,12 @@ impl Engine {
         self.clients[channel.client]
             .channels
             .remove(&channel.at.number);
+        if channel.debt.is_owed() {
+            // Under a new id, so that nothing but the chore can reach it.
+            channel.debt.is_last = true;
+            let id = self.channels.insert(channel);
+            self.chores.push_back(Chore::Answers(id));
+        }
     }
 
     pub(crate) fn set_prefetch(&mut self, id: ChannelId, count: u16, shared: bool) {

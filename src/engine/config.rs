@@ -3,6 +3,7 @@
 use super::ids::Millis;
 use crate::store::Limits;
 
+/// A broker's settings. The limits default to RabbitMQ's, where it has them.
 #[derive(Clone, Debug)]
 pub struct Config {
     /// Generated names and salts come from this alone.
@@ -11,12 +12,14 @@ pub struct Config {
     pub first_user: (String, String),
     /// How long a delivery may stay unacked before its channel is closed.
     pub consumer_timeout: Millis,
+    /// The largest body, in bytes. Keep it to 512 MiB or less.
     pub max_message_size: u64,
-    /// What one open transaction may hold.
+    /// What one open transaction may hold: its messages, and about 100 bytes for each copy.
     pub max_transaction_bytes: u64,
     /// Added to every TTL but 0. A real clock needs 1: it is read to the millisecond below, and
     /// nothing may expire early.
     pub clock_slack: Millis,
+    /// The sizes of the memory window and of the log's files.
     pub store: Limits,
 }
 

@@ -328,7 +328,7 @@ impl Engine {
         queue.unsubscribed_holders += u64::from(unacked > 0);
         queue.sole_consumer.take_if(|sole| *sole == at);
         queue.last_used = self.now.monotonic;
-        if queue.deleted || self.stopping {
+        if queue.deleted || self.stopping || self.vhosts[queue.vhost].deleted {
             return;
         }
         if queue.consumers.is_empty() && queue.spec.auto_delete {
@@ -339,13 +339,12 @@ impl Engine {
             // One that was making way for this consumer carries on.
             let paused =
                 |&sole: &ConsumerRef| self.consumer(sole).turn == Turn::Held(Hold::Standby);
-            let best = self.queues[id]
-                .consumers
-                .iter()
-                .map(|&(_, at)| self.consumer(at).priority)
-                .max();
-            let sole = self.queues[id].sole_consumer.filter(paused);
-            if let Some(sole) = sole.filter(|&sole| Some(self.consumer(sole).priority) == best) {
+            let queue = &self.queues[id];
+            let is_best = |&sole: &ConsumerRef| {
+                let priority = |at| self.consumer(at).priority;
+                (queue.consumers.iter()).all(|&(_, at)| priority(at) <= priority(sole))
+            };
+            if let Some(sole) = queue.sole_consumer.filter(paused).filter(is_best) {
                 self.rejoin(sole);
             }
         }

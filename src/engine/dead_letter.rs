@@ -3,17 +3,18 @@
 use std::fmt;
 
 use super::death_record::{self, DeathRecord};
+use super::dispatch::DEATH_WORK;
 use super::enqueue::Arrival;
 use super::event::{Death, Discard, EventKind};
 use super::ids::{MessageId, Name};
-use super::message::Message;
+use super::message::{Message, Parts};
 use super::queue::Slot;
 use super::routing::Target;
 use super::spec::DeathReason;
 use super::stamp::Stamp;
 use super::view::MessageView;
-use super::{Engine, QueueId};
-use crate::store::Address;
+use super::{Engine, ExchangeId, QueueId};
+use crate::store::{Address, Amount};
 
 /// A line for the log, on dead letters that had a dead-letter exchange and reached no queue.
 #[derive(Clone, Debug)]
@@ -45,49 +46,73 @@ impl Engine {
     pub(super) fn kill(&mut self, id: QueueId, slot: Slot, death: Death) {
         let reason = death.reason();
         let entry = self.store.taken(slot.list, slot.seq);
-        let (stamp, loaded) = (Stamp(entry.stamp), entry.payload.is_some());
+        let (stamp, size, loaded) = (Stamp(entry.stamp), entry.size, entry.payload.is_some());
         self.report_copy(id, slot, |_, copy| EventKind::Died { copy, death });
         let queue = &mut self.queues[id];
         queue.counts.died[reason as usize] += 1;
-        let at_once = loaded && queue.dying.is_empty() && self.store.has_room();
+        let at_once = loaded
+            && queue.dead.count == 0
+            && !queue.settings.holds_dead_letters
+            && self.work_left > 0
+            && self.store.has_room();
         if at_once || queue.settings.dead_letter_exchange.is_none() {
-            self.bury(id, slot, reason);
+            self.bury(id, slot, reason, &[]);
         } else {
             // Noted on disk, so that a commit that rejected it stays whole across a crash.
             self.store
                 .restamp(slot.list, slot.seq, stamp.doomed(reason).0);
-            queue.dying.push_back((slot, reason));
+            queue.add_dying(slot, reason, size);
             self.schedule(id);
         }
     }
 
+    /// Buries one of those that its queue counts as dead.
+    pub(super) fn bury_dying(
+        &mut self,
+        id: QueueId,
+        slot: Slot,
+        reason: DeathReason,
+        skipped: &[QueueId],
+    ) {
+        self.queues[id].dead -= Amount::one(self.store.taken(slot.list, slot.seq).size);
+        self.bury(id, slot, reason, skipped);
+    }
+
     /// The removal and the new copies go into one block of the log.
-    pub(super) fn bury(&mut self, id: QueueId, slot: Slot, reason: DeathReason) {
+    fn bury(&mut self, id: QueueId, slot: Slot, reason: DeathReason, skipped: &[QueueId]) {
+        self.work_left -= DEATH_WORK;
         let entry = self.store.remove(slot.list, slot.seq);
         let followed = self.watcher.leave(id, &entry);
-        let failures = self.queues[id].take_failures(slot.seq);
-        let queue = &self.queues[id];
-        let (vhost, name) = (queue.vhost, &queue.name);
-        let exchange_name = queue.settings.dead_letter_exchange.as_deref();
-        let exchange = exchange_name.and_then(|name| self.exchange_named(vhost, name.as_bytes()));
-        let (Some(exchange), Some(payload)) = (exchange, entry.payload) else {
-            let why = exchange_name.map(|name| Discard::MissingExchange {
-                exchange: Name::from(name),
-            });
-            if why.is_some() {
-                self.count_drop(id, "its dead-letter exchange does not exist");
+        let queue = &mut self.queues[id];
+        let failures = queue.take_failures(slot.seq);
+        match (&queue.settings.dead_letter_exchange, entry.payload) {
+            (Some(_), Some(payload)) => {
+                self.send_dead_letter(id, &Message(payload), reason, failures, followed, skipped)
             }
-            return self.report_discard(
-                id,
-                followed,
-                reason,
-                why.unwrap_or(Discard::NoDeadLetterExchange),
-            );
-        };
+            _ => self.report_discard(id, followed, reason, Discard::NoDeadLetterExchange),
+        }
+    }
 
-        let dead = Message(payload);
+    #[inline]
+    pub(super) fn dead_letter_exchange(&self, id: QueueId) -> Option<ExchangeId> {
+        let queue = &self.queues[id];
+        let name = queue.settings.dead_letter_exchange.as_ref()?;
+        self.exchange_named(queue.vhost, name.as_bytes())
+    }
+
+    /// The message as the dead-letter exchange gets it.
+    #[inline]
+    pub(super) fn dead_letter_of(
+        &mut self,
+        id: QueueId,
+        exchange: ExchangeId,
+        dead: &Message,
+        reason: DeathReason,
+        failures: u8,
+    ) -> Message {
+        let queue = &self.queues[id];
         let record = DeathRecord {
-            queue: name,
+            queue: &queue.name,
             reason,
             wall_seconds: self.now.wall / 1000,
             failures,
@@ -95,46 +120,66 @@ impl Engine {
             routing_key: queue.settings.dead_letter_routing_key.as_deref(),
         };
         record.rewrite(&dead.parts(), &mut self.draft, &mut self.death_scratch);
-        let message = self.draft.finish(dead.id());
+        self.draft.finish(dead.id())
+    }
+
+    /// Whether `letter`, made of `dead`, has died in the target with no rejection since.
+    #[inline]
+    pub(super) fn is_cycle(
+        &self,
+        from: QueueId,
+        target: QueueId,
+        dead: &Message,
+        letter: &Parts<'_>,
+        reason: DeathReason,
+    ) -> bool {
+        let target = &self.queues[target].name;
+        reason != DeathReason::Rejected
+            && (*target == self.queues[from].name
+                || (dead.has_died() && death_record::is_cycle(letter, target)))
+    }
+
+    pub(super) fn send_dead_letter(
+        &mut self,
+        id: QueueId,
+        dead: &Message,
+        reason: DeathReason,
+        failures: u8,
+        followed: Option<MessageId>,
+        skipped: &[QueueId],
+    ) {
+        let Some(exchange) = self.dead_letter_exchange(id) else {
+            self.count_drop(id, "its dead-letter exchange does not exist");
+            let exchange = self.queues[id].settings.dead_letter_exchange.as_deref();
+            let exchange = exchange.unwrap_or_default().into();
+            return self.report_discard(
+                id,
+                followed,
+                reason,
+                Discard::MissingExchange { exchange },
+            );
+        };
+        let message = self.dead_letter_of(id, exchange, dead, reason, failures);
         let (parts, properties) = (message.parts(), dead.parts().decoded_properties());
         if followed.is_some() {
-            let (message, queue) = (message.view(MessageView::PREVIEW_BYTES), name.clone());
-            self.report(vhost, |_| EventKind::DeadLettered {
-                message,
-                queue,
+            self.report(self.queues[id].vhost, |engine| EventKind::DeadLettered {
+                message: message.view(MessageView::PREVIEW_BYTES),
+                queue: engine.queues[id].name.clone(),
                 reason,
             });
         }
-        self.route(exchange, &parts, followed);
+        self.route(exchange, &parts, followed, false);
         let mut targets = std::mem::take(&mut self.router.targets);
-        if let Some(message) = followed.filter(|_| targets.is_empty()) {
-            let exchange = self.exchanges[exchange].name.clone();
-            self.report(vhost, |_| EventKind::Unroutable {
-                message,
-                exchange,
-                returned: false,
-            });
-        }
         targets.retain(|&target| {
             let Target::Queue(target) = target else {
                 return true;
             };
-            let target = &self.queues[target].name;
-            let first_death = !dead.parts().has_died;
-            let cycle = reason != DeathReason::Rejected
-                && (*target == self.queues[id].name
-                    || (!first_death && death_record::is_cycle(&parts, target)));
+            let cycle = self.is_cycle(id, target, dead, &parts, reason);
             if cycle {
-                self.report_discard(
-                    id,
-                    followed,
-                    reason,
-                    Discard::Cycle {
-                        target: target.clone(),
-                    },
-                );
+                let target = self.queues[target].name.clone();
+                self.report_discard(id, followed, reason, Discard::Cycle { target });
             }
-            !cycle
+            !(cycle || skipped.contains(&target))
         });
         let mut arrival = Arrival {
             size: parts.body.len() as u32,
@@ -147,13 +192,12 @@ impl Engine {
             address: Address::NONE,
         };
         let refusals = self.distribute(&mut arrival, &targets);
-        match targets.len() {
-            0 => self.count_drop(
-                id,
-                "its dead-letter exchange routes to no queue, or only round in a circle",
-            ),
-            all if all == refusals => self.count_drop(id, "its dead-letter queue is full"),
-            _ => {}
+        if targets.len() == refusals && skipped.is_empty() {
+            let why = match refusals {
+                0 => "its dead-letter exchange routes to no queue, or only round in a circle",
+                _ => "its dead-letter queue is full",
+            };
+            self.count_drop(id, why);
         }
         self.router.targets = targets;
     }

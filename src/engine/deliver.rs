@@ -239,7 +239,7 @@ impl Engine {
         self.settle(id);
         let queue = &self.queues[id];
         let head = match queue.front(&self.store) {
-            Front::Empty => return Ok(None),
+            Front::Empty if queue.requeuers == 0 => return Ok(None),
             Front::Head(head) if head.loaded && !queue.stalled => head,
             Front::Head(head) if !queue.stalled => {
                 queue.load(&head, &mut self.store);

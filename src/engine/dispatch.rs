@@ -1,8 +1,9 @@
 //! Keeps each queue in order: what has expired or overflowed dies, and the rest goes to consumers.
 
 use super::event::Death;
-use super::queue::{Front, Head, Slot};
+use super::queue::{Front, Head, Queue, Slot};
 use super::spec::{DeathReason, Overflow};
+use super::stranded::{MAX_STRANDED, Stranded};
 use super::timers::Timer;
 use super::{Engine, QueueId};
 use crate::store::Amount;
@@ -10,7 +11,9 @@ use crate::store::Amount;
 /// How many messages may be moved before other clients get a turn.
 pub(super) const WORK_PER_TURN: i64 = 20_000;
 /// Dead-lettering takes about this many times as long as a delivery.
-const DEATH_WORK: i64 = 4;
+pub(super) const DEATH_WORK: i64 = 4;
+/// And removing a queue, an exchange or a binding this many.
+pub(super) const REMOVAL_WORK: i64 = 20;
 
 enum Progress {
     Made,
@@ -25,6 +28,14 @@ impl Engine {
             && !std::mem::replace(&mut queue.scheduled, true)
         {
             self.agenda.push_back(id);
+        }
+    }
+
+    pub(super) fn schedule_all(&mut self, mut is_due: impl FnMut(&mut Queue) -> bool) {
+        for (id, queue) in &mut self.queues {
+            if is_due(queue) && !std::mem::replace(&mut queue.scheduled, true) {
+                self.agenda.push_back(id);
+            }
         }
     }
 
@@ -48,6 +59,10 @@ impl Engine {
             return;
         };
         queue.scheduled = false;
+        if queue.requeuers > 0 {
+            queue.stalled = true;
+            return;
+        }
         queue.sort_returned();
         let progress = loop {
             match self.step(id) {
@@ -60,9 +75,14 @@ impl Engine {
         if queue.is_quorum() {
             queue.update_quorum_full();
         }
+        let deleted = queue.deleted;
+        if queue.is_awaited && (deleted || queue.refuses(0, None).is_none()) {
+            queue.is_awaited = false;
+            self.retry_stranded_soon();
+        }
         match progress {
             Progress::Made => self.schedule(id),
-            Progress::Settled if queue.deleted => self.free_queue(id),
+            Progress::Settled if deleted => self.free_queue(id),
             _ => {}
         }
     }
@@ -70,7 +90,7 @@ impl Engine {
     #[inline]
     fn step(&mut self, id: QueueId) -> Progress {
         let queue = &mut self.queues[id];
-        if (!queue.dying.is_empty() || queue.refused_lane.is_some())
+        if (queue.dead.count > 0 || queue.refused_lane.is_some())
             && let Some(progress) = self.step_dying(id)
         {
             return progress;
@@ -143,10 +163,7 @@ impl Engine {
     pub(super) fn resume_if_room(&mut self) {
         if self.awaiting_room && self.store.has_room() {
             self.awaiting_room = false;
-            let stalled = self.queues.iter().filter(|(_, queue)| queue.stalled);
-            for id in stalled.map(|(id, _)| id).collect::<Vec<_>>() {
-                self.schedule(id);
-            }
+            self.schedule_all(|queue| queue.stalled);
         }
     }
 
@@ -161,47 +178,60 @@ impl Engine {
             return Progress::Loading;
         }
         queue.take(head, &mut self.store);
-        self.work_left -= DEATH_WORK;
         self.kill(id, head.slot, death);
         Progress::Made
     }
 
     fn step_dying(&mut self, id: QueueId) -> Option<Progress> {
-        let queue = &mut self.queues[id];
-        let Some(&(slot, reason)) = queue.dying.front() else {
-            let list = queue
-                .refused_lane
-                .filter(|&list| self.store.fresh(list).count > 0)?;
-            let Some(entry) = self.store.front(list) else {
-                self.store.load_front(list, true);
-                return Some(Progress::Loading);
-            };
-            queue.dying.push_back((
-                Slot {
-                    lane: 0,
-                    list,
-                    seq: entry.seq,
-                },
-                DeathReason::MaxLength,
-            ));
-            self.store.take(list);
-            return Some(Progress::Made);
+        let queue = &self.queues[id];
+        let holds = queue.settings.holds_dead_letters;
+        // A queue that no longer holds dead letters gives each a last try.
+        let retry = (queue.stranded.front()).filter(|_| queue.retries_left > 0 || !holds);
+        let (slot, is_retry) = match (retry, queue.dying.front()) {
+            (Some(letter), _) => (letter.slot, true),
+            (None, _) if queue.stranded.len() >= MAX_STRANDED => return None,
+            (None, Some(&(slot, _))) => (slot, false),
+            (None, None) => return self.take_refused(id),
         };
         if self.store.taken(slot.list, slot.seq).payload.is_none() {
-            let same_list = queue
-                .dying
-                .iter()
-                .take_while(|(other, _)| other.list == slot.list);
+            let stranded = queue.stranded.iter().filter(|_| is_retry);
+            let next = (stranded.map(|letter| letter.slot))
+                .chain(queue.dying.iter().filter(|_| !is_retry).map(|it| it.0));
+            let same_list = next.take_while(|other| other.list == slot.list);
             self.store
-                .load_taken(slot.list, same_list.map(|(other, _)| other.seq));
+                .load_taken(slot.list, same_list.map(|other| other.seq));
             return Some(Progress::Loading);
         }
         if self.must_wait_for_room() {
             return Some(Progress::Loading);
         }
-        self.queues[id].dying.pop_front();
-        self.work_left -= DEATH_WORK;
-        self.bury(id, slot, reason);
+        let queue = &mut self.queues[id];
+        if let Some(letter) = queue.stranded.pop_front_if(|_| is_retry) {
+            queue.retries_left = queue.retries_left.saturating_sub(1);
+            self.offer(id, letter);
+        } else if let Some((slot, reason)) = queue.dying.pop_front() {
+            if holds {
+                self.offer(id, Stranded::new(slot, reason));
+            } else {
+                self.bury_dying(id, slot, reason, &[]);
+            }
+        }
+        Some(Progress::Made)
+    }
+
+    /// The next of those that `reject-publish-dlx` turned away.
+    fn take_refused(&mut self, id: QueueId) -> Option<Progress> {
+        let queue = &mut self.queues[id];
+        let list = queue
+            .refused_lane
+            .filter(|&list| self.store.fresh(list).count > 0)?;
+        let Some(entry) = self.store.front(list) else {
+            self.store.load_front(list, true);
+            return Some(Progress::Loading);
+        };
+        let (lane, seq) = (0, entry.seq);
+        queue.add_dying(Slot { lane, list, seq }, DeathReason::MaxLength, entry.size);
+        self.store.take(list);
         Some(Progress::Made)
     }
 }

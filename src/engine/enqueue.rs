@@ -20,7 +20,8 @@ pub(super) struct Arrival {
     pub persistent: bool,
     pub followed: bool,
     pub sender: Option<ChannelId>,
-    /// Where it stands in the durable log, once any queue has needed it there.
+    /// Where it stands in the durable log, once any queue has needed it there. A large commit may
+    /// have put it in the spill log instead.
     pub address: Address,
 }
 
@@ -158,11 +159,14 @@ impl Engine {
     ) -> ListId {
         let kept = self.keeps(id, arrival);
         let list = self.queues[id].open_lane(lane, &mut self.store);
-        if kept && arrival.address == Address::NONE {
+        if kept && !arrival.address.is_durable() {
             self.reserve_message_ids();
             arrival.address = self.store.keep(&arrival.message.0);
         }
-        let address = if kept { arrival.address } else { Address::NONE };
+        let address = match kept == arrival.address.is_durable() {
+            true => arrival.address,
+            false => Address::NONE,
+        };
         self.store.push(
             list,
             seq,

@@ -119,7 +119,7 @@ pub enum EventKind {
         by: Receiver,
         cause: RequeueCause,
     },
-    /// The copy left its queue unconsumed. `DeadLettered` or `Discarded` follows.
+    /// The copy left its queue unconsumed. `DeadLettered`, `DeadLetterHeld` or `Discarded` follows.
     Died {
         copy: Queued,
         death: Death,
@@ -129,6 +129,13 @@ pub enum EventKind {
         message: MessageView,
         queue: Name,
         reason: DeathReason,
+    },
+    /// Under `at-least-once`, the queue keeps a dead letter that cannot yet go everywhere it
+    /// should. `DeadLettered` follows when it can.
+    DeadLetterHeld {
+        message: MessageId,
+        queue: Name,
+        why: Obstacle,
     },
     /// A dead message is gone for good.
     Discarded {
@@ -322,6 +329,24 @@ pub enum Discard {
     },
     /// It has died in `target` before, and nobody has rejected it since.
     Cycle {
+        target: Name,
+    },
+}
+
+/// Why a dead letter is held.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Obstacle {
+    MissingExchange {
+        exchange: Name,
+    },
+    NoRoute {
+        exchange: Name,
+    },
+    /// Its only way leads where it has died before; see [`Discard::Cycle`].
+    Cycle {
+        target: Name,
+    },
+    Full {
         target: Name,
     },
 }

@@ -7,6 +7,7 @@ use super::arguments::check_not_default;
 use super::binding_index::{BindingIndex, Destination};
 use super::bindings::BindingKey;
 use super::catalog::Stored;
+use super::dispatch::REMOVAL_WORK;
 use super::event::{DeleteCause, EventKind};
 use super::ids::Name;
 use super::refusal::{Refusal, Resource, Stop};
@@ -122,6 +123,7 @@ impl Engine {
             .for_exchange(&exchange.spec);
         exchange.policy = policy.map(|policy| policy.name.clone());
         exchange.alternate = exchange.spec.alternate(policy).map(Name::from);
+        self.retry_stranded_soon();
     }
 
     /// Deleting what does not exist succeeds, and gives `false`.
@@ -164,6 +166,7 @@ impl Engine {
             }
             let unused = self.remove_bindings_to(Destination::Exchange(id));
             doomed.extend(unused.into_iter().map(|id| (id, DeleteCause::AutoDelete)));
+            self.work_left -= REMOVAL_WORK;
             let exchange = self.exchanges.remove(id).expect("it was just found");
             self.vhosts[exchange.vhost]
                 .exchanges

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use super::channels::Channel;
 use super::consumers::ConsumerRef;
+use super::definitions::Definitions;
 use super::event::Receiver;
 use super::exchanges::Exchange;
 use super::ids::{ConnectionId, Place};
 use super::message::Message;
 use super::queue::{Queue, Slot};
-use super::spec::{BindingSpec, Definitions, ExchangeSpec, QueueSpec};
+use super::spec::{BindingSpec, ExchangeSpec, QueueSpec};
 use super::stamp::Stamp;
 use super::view::*;
 use super::{Engine, ExchangeId, QueueId};
@@ -76,6 +77,7 @@ impl Engine {
             totals.counts += queue.counts;
             totals.ready += queue.ready.count;
             totals.unacked += queue.unacked.count;
+            totals.dead += queue.dead.count;
             totals.queues += u64::from(!queue.deleted);
         }
         Totals {
@@ -122,6 +124,7 @@ impl Engine {
 
     fn exchanges_by_name(&self) -> Vec<(ExchangeId, &Exchange)> {
         let mut exchanges: Vec<_> = self.exchanges.iter().collect();
+        exchanges.retain(|(_, exchange)| !self.vhosts[exchange.vhost].deleted);
         exchanges.sort_by_key(|(_, exchange)| (&exchange.spec.vhost, &exchange.name));
         exchanges
     }
@@ -130,7 +133,7 @@ impl Engine {
         let mut queues: Vec<_> = self
             .queues
             .iter()
-            .filter(|(_, queue)| !queue.deleted)
+            .filter(|(_, queue)| !queue.deleted && !self.vhosts[queue.vhost].deleted)
             .collect();
         queues.sort_by_key(|(_, queue)| (&queue.spec.vhost, &queue.name));
         queues
@@ -173,6 +176,8 @@ impl Engine {
             ready_bytes: queue.ready.size,
             unacked: queue.unacked.count,
             unacked_bytes: queue.unacked.size,
+            dead: queue.dead.count,
+            dead_bytes: queue.dead.size,
             expires_at: queue.idle_deadline(),
             waiting: (queue.ready.count > 0).then(|| self.why_waiting(id)),
             consumers: queue

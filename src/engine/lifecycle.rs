@@ -39,8 +39,11 @@ impl Engine {
             message_ids: Default::default(),
             randoms_drawn: 0,
             agenda: Default::default(),
+            chores: Default::default(),
             work_left: WORK_PER_TURN,
             awaiting_room: false,
+            has_stranded: false,
+            retry_timer: None,
             dropped_dead_letters: None,
             last_backlogged: None,
             timers: Default::default(),
@@ -61,6 +64,7 @@ impl Engine {
                 .set_up()
                 .map_err(|refusal| StoreError::Disk(refusal.text))?;
         }
+        engine.finish_chores();
         engine.reply_after = None;
         Ok(engine)
     }
@@ -143,6 +147,7 @@ impl Engine {
                     self.check_idle(id);
                 }
                 Timer::AckTimeout(id) => self.check_ack_timeout(id),
+                Timer::Retry => self.retry_stranded(),
                 Timer::NextTurn => {}
             }
             self.run();
@@ -150,7 +155,8 @@ impl Engine {
     }
 
     pub(crate) fn next_timeout(&self) -> Option<Millis> {
-        let unfinished = (!self.agenda.is_empty()).then_some(self.now.monotonic);
+        let is_idle = self.agenda.is_empty() && self.chores.is_empty();
+        let unfinished = (!is_idle).then_some(self.now.monotonic);
         let own = unfinished.or(self.timers.next()).filter(|_| !self.stopping);
         own.into_iter().chain(self.store.deadline_ms()).min()
     }
@@ -210,6 +216,7 @@ impl Engine {
 
     /// Call once every connection is closed.
     pub(crate) fn close_store(&mut self) {
+        self.finish_chores();
         self.store.close();
     }
 }

@@ -4,8 +4,9 @@ use std::ops::Bound;
 
 use super::binding_index::Destination;
 use super::bindings::BindingKey;
+use super::definitions::Definitions;
 use super::ids::{ConnectionId, Name};
-use super::spec::{BindingSpec, Definitions, DestinationKind};
+use super::spec::{BindingSpec, DestinationKind};
 use super::view::Peer;
 use super::{Engine, ExchangeId, Vhost};
 

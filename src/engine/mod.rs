@@ -10,11 +10,13 @@ mod binding_index;
 mod bindings;
 mod catalog;
 mod channels;
+mod chores;
 mod config;
 mod confirms;
 mod consumers;
 mod dead_letter;
 mod death_record;
+mod definitions;
 mod deliver;
 mod direct_reply;
 mod dispatch;
@@ -40,6 +42,7 @@ mod routing;
 mod salvage;
 mod spec;
 mod stamp;
+mod stranded;
 mod timers;
 pub mod topic;
 mod topic_trie;
@@ -60,6 +63,7 @@ pub use arguments::QUEUE_ARGUMENTS;
 pub use config::Config;
 pub(crate) use consumers::ConsumeRequest;
 pub use dead_letter::DroppedDeadLetters;
+pub use definitions::{Definition, Definitions};
 pub use event::*;
 pub use fetch::{Fetch, FetchMode, Fetched};
 pub use flood::Flood;
@@ -92,6 +96,8 @@ slotmap::new_key_type! {
 struct Vhost {
     name: Name,
     spec: VhostSpec,
+    /// It is out of reach, and its contents are being removed.
+    deleted: bool,
     default_exchange: ExchangeId,
     exchanges: HashMap<Arc<[u8]>, ExchangeId>,
     queues: HashMap<Arc<[u8]>, QueueId>,
@@ -133,9 +139,13 @@ pub struct Engine {
     randoms_drawn: u64,
 
     agenda: VecDeque<QueueId>,
+    chores: VecDeque<chores::Chore>,
     work_left: i64,
     /// Some queue has a dead letter for which the store has no room.
     awaiting_room: bool,
+    /// Some queue has a dead letter that its targets would not take.
+    has_stranded: bool,
+    retry_timer: Option<Millis>,
     dropped_dead_letters: Option<DroppedDeadLetters>,
     /// The last queue in which a published message had to wait.
     last_backlogged: Option<QueueId>,

@@ -1,7 +1,7 @@
 //! Policies, and how they combine with arguments.
 
 use super::arguments::{
-    BOTH, CLASSIC, OVERFLOW, QUORUM, Row, Rule, STREAM, check_name_length, names,
+    BOTH, CLASSIC, OVERFLOW, QUORUM, Row, Rule, STRATEGY, STREAM, check_name_length, names,
 };
 use super::name_pattern::NamePattern;
 use super::refusal::Refusal;
@@ -24,8 +24,8 @@ const KEYS: [Row; 20] = [
     ("overflow", OVERFLOW, BOTH),
     ("delivery-limit", Rule::Integer, QUORUM),
     ("consumer-timeout", Rule::Count, BOTH),
-    // The rest tune what Warren does not have, or promise what it always does.
-    ("dead-letter-strategy", Rule::Text, QUORUM),
+    ("dead-letter-strategy", STRATEGY, QUORUM),
+    // The rest tune what Warren does not have.
     ("max-in-memory-length", Rule::Count, QUORUM),
     ("max-in-memory-bytes", Rule::Count, QUORUM),
     ("target-group-size", Rule::Count, QUORUM),
@@ -136,7 +136,8 @@ impl Policies {
 }
 
 impl QueueSpec {
-    /// Of two numbers the smaller wins; otherwise the argument wins over the policy.
+    /// Of two numbers the smaller wins; otherwise the argument wins over the policy, but for a
+    /// quorum queue's overflow.
     pub fn settings(&self, policy: Option<&PolicySpec>) -> QueueSettings {
         let both = |argument: &str| {
             let from_policy = policy.and_then(|policy| policy.definition.get(&argument[2..]));
@@ -149,10 +150,15 @@ impl QueueSpec {
         };
         let text = |argument| both(argument).next().map(Value::to_string);
         let queue_type = self.queue_type();
-        let overflow = match text("x-overflow").as_deref().and_then(Overflow::from_name) {
-            Some(Overflow::RejectPublishDlx) if queue_type == QueueType::Quorum => None,
-            overflow => overflow,
+        let mut overflows =
+            both("x-overflow").filter_map(|value| Overflow::from_name(value.as_str()?));
+        let overflow = match queue_type {
+            QueueType::Classic => overflows.next(),
+            QueueType::Quorum => overflows
+                .next_back()
+                .filter(|&it| it != Overflow::RejectPublishDlx),
         };
+        let dead_letter_exchange = text("x-dead-letter-exchange");
         // A negative limit means none.
         let limits = || both("x-delivery-limit").filter_map(Value::as_integer);
         let delivery_limit = limits()
@@ -166,7 +172,11 @@ impl QueueSpec {
             max_length: smaller("x-max-length"),
             max_length_bytes: smaller("x-max-length-bytes"),
             overflow: overflow.unwrap_or_default(),
-            dead_letter_exchange: text("x-dead-letter-exchange"),
+            // Only a queue that can turn publishers away can keep dead letters within its limits.
+            holds_dead_letters: text("x-dead-letter-strategy").as_deref() == Some("at-least-once")
+                && overflow == Some(Overflow::RejectPublish)
+                && dead_letter_exchange.is_some(),
+            dead_letter_exchange,
             dead_letter_routing_key: text("x-dead-letter-routing-key"),
             max_priority: smaller("x-max-priority")
                 .map_or(0, |priority: u64| priority.min(255) as u8),

@@ -14,7 +14,7 @@ use super::users::Actor;
 use super::view::MessageView;
 use super::{ChannelId, Engine, ExchangeId, QueueId};
 use crate::store::Address;
-use crate::wire::{Properties, ReplyCode, Table, Value};
+use crate::wire::{MAX_PROPERTIES_BYTES, Properties, ReplyCode, Table, Value};
 
 #[derive(Clone, Copy)]
 pub(super) enum Sender<'a> {
@@ -179,26 +179,32 @@ impl Engine {
         by: Option<ChannelRef>,
         mandatory: bool,
     ) {
-        let (vhost, followed) = (
-            self.exchanges[exchange].vhost,
-            arrival.followed.then(|| arrival.message.id()),
-        );
+        let followed = arrival.followed.then(|| arrival.message.id());
         if followed.is_some() {
-            self.report(vhost, |_| EventKind::Published {
+            self.report(self.exchanges[exchange].vhost, |_| EventKind::Published {
                 message: arrival.message.view(MessageView::PREVIEW_BYTES),
                 by,
                 mandatory,
             });
         }
-        self.route(exchange, &arrival.message.parts(), followed);
-        if let Some(message) = followed.filter(|_| self.router.targets.is_empty()) {
-            let exchange = self.exchanges[exchange].name.clone();
-            self.report(vhost, |_| EventKind::Unroutable {
-                message,
-                exchange,
-                returned: mandatory,
-            });
-        }
+        self.route(exchange, &arrival.message.parts(), followed, mandatory);
+    }
+
+    /// Routes it and hands it to its targets, which stay in `router.targets`. Gives whether every
+    /// queue took it.
+    #[inline]
+    fn route_and_accept(
+        &mut self,
+        exchange: ExchangeId,
+        arrival: &mut Arrival,
+        by: Option<ChannelRef>,
+        mandatory: bool,
+    ) -> bool {
+        self.route_published(exchange, arrival, by, mandatory);
+        let targets = std::mem::take(&mut self.router.targets);
+        let taken = self.accept(arrival, &targets, by.filter(|_| mandatory));
+        self.router.targets = targets;
+        taken
     }
 
     /// Gives whether every queue took it.
@@ -252,15 +258,12 @@ impl Engine {
                 .defer_publish(id, arrival, mandatory, events)
                 .map(|()| None);
         }
-        self.route_published(exchange, &arrival, Some(by), mandatory);
-        let targets = std::mem::take(&mut self.router.targets);
-        let taken = self.accept(&mut arrival, &targets, mandatory.then_some(by));
+        let taken = self.route_and_accept(exchange, &mut arrival, Some(by), mandatory);
         self.owe_confirm(id, &arrival, taken);
-        let limited = targets.iter().find_map(|&target| match target {
+        let limited = self.router.targets.iter().find_map(|&target| match target {
             Target::Queue(queue) => self.queues[queue].limit().map(|_| queue),
             Target::Requester(_) => None,
         });
-        self.router.targets = targets;
         self.run();
         Ok(limited.filter(|&queue| self.is_stalled(queue)))
     }
@@ -282,14 +285,19 @@ impl Engine {
         check_name_length("a routing key", routing_key)?;
         self.check_message_size(body.len() as u64)?;
         let id = self.check_destination(actor, exchange.as_bytes())?;
+        let properties = properties.to_bytes();
+        if properties.len() > MAX_PROPERTIES_BYTES {
+            return Err(Refusal::precondition(format!(
+                "the properties and headers take {} bytes, and a frame can carry {MAX_PROPERTIES_BYTES}",
+                properties.len()
+            )));
+        }
         let mut draft = Draft::default();
         draft.start(exchange.as_bytes(), routing_key.as_bytes());
-        draft.add_properties(&properties.to_bytes());
+        draft.add_properties(&properties);
         draft.add_body(body);
         let mut arrival = self.admit(&mut draft, Sender::Actor(actor))?;
-        self.route_published(id, &arrival, None, false);
-        let targets = std::mem::take(&mut self.router.targets);
-        if !self.accept(&mut arrival, &targets, None) {
+        if !self.route_and_accept(id, &mut arrival, None, false) {
             return Err(Refusal::precondition(
                 "Unable to publish message. Check queue limits.",
             ));
@@ -297,6 +305,6 @@ impl Engine {
         if arrival.address != Address::NONE {
             self.await_sync();
         }
-        Ok(!targets.is_empty())
+        Ok(!self.router.targets.is_empty())
     }
 }

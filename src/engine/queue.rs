@@ -10,6 +10,7 @@ use super::flood::Drain;
 use super::ids::{ConnectionId, Millis, Name};
 use super::spec::{DeathReason, QueueSettings, QueueSpec, QueueType};
 use super::stamp::Stamp;
+use super::stranded::Stranded;
 use super::view::Counts;
 use crate::store::{Amount, ListId, ListKey, Store};
 
@@ -72,10 +73,21 @@ pub(super) struct Queue {
     pub returned: VecDeque<Slot>,
     /// Many were requeued into the middle of `returned`; they are sorted in all at once.
     returned_unsorted: bool,
+    /// How many channels are midway through requeueing to it. Until they are done nothing leaves,
+    /// or it could overtake what is still to come back.
+    pub requeuers: u32,
     /// By `seq`, the failed deliveries of a quorum queue's messages; see `Parts::failures`.
     pub failures: BTreeMap<u64, u8>,
-    /// Dead messages whose bodies are being read back.
+    /// Dead messages that wait for their bodies to be read back, or for their turn.
     pub dying: VecDeque<(Slot, DeathReason)>,
+    /// Those that have been tried, and that their targets would not take.
+    pub stranded: VecDeque<Stranded>,
+    /// How many of those are due for another try.
+    pub retries_left: u8,
+    /// It was too full for a dead letter that is now stranded.
+    pub is_awaited: bool,
+    /// What is in `dying` and `stranded`.
+    pub dead: Amount,
     pub ready: Amount,
     pub unacked: Amount,
     pub quorum_turn: u8,
@@ -107,7 +119,7 @@ pub(super) struct Queue {
     /// RabbitMQ applies a length limit to requeued messages before it offers them again, and to
     /// a new message before its TTL.
     pub trim_first: bool,
-    /// Deleted, and staying only to dead-letter what is in `dying`.
+    /// Deleted, and staying only to send on what is `dead`.
     pub deleted: bool,
     pub routed_in: u64,
     pub counts: Counts,
@@ -144,8 +156,13 @@ impl Queue {
             next_seq: 0,
             returned: VecDeque::new(),
             returned_unsorted: false,
+            requeuers: 0,
             failures: BTreeMap::new(),
             dying: VecDeque::new(),
+            stranded: VecDeque::new(),
+            retries_left: 0,
+            is_awaited: false,
+            dead: Amount::default(),
             ready: Amount::default(),
             unacked: Amount::default(),
             quorum_turn: 0,
@@ -233,7 +250,7 @@ impl Queue {
             let doom = Stamp(entry.stamp).doom();
             store.take(list);
             match doom {
-                Some(reason) => self.dying.push_back((slot, reason)),
+                Some(reason) => self.add_dying(slot, reason, size),
                 None if self.deleted => {}
                 None => self.put_back(slot, size),
             }
@@ -243,6 +260,11 @@ impl Queue {
         } else {
             self.ready += store.fresh(list);
         }
+    }
+
+    pub fn add_dying(&mut self, slot: Slot, reason: DeathReason, size: u32) {
+        self.dying.push_back((slot, reason));
+        self.dead += Amount::one(size);
     }
 
     /// The lane whose fresh message goes next.
@@ -371,17 +393,27 @@ impl Queue {
         }
     }
 
-    /// The limit that the ready messages and `extra` would exceed.
+    /// What counts against its limits.
+    #[inline]
+    fn weight(&self) -> Amount {
+        let mut weight = self.ready;
+        if self.settings.holds_dead_letters {
+            weight += self.dead;
+        }
+        weight
+    }
+
+    /// The limit that it would exceed with `extra`.
     #[inline]
     pub fn exceeded(&self, extra: Amount) -> Option<Limit> {
         let length = self
             .settings
             .max_length
-            .filter(|&most| self.ready.count + extra.count > most);
+            .filter(|&most| self.weight().count + extra.count > most);
         let bytes = self
             .settings
             .max_length_bytes
-            .filter(|&most| self.ready.size + extra.size > most);
+            .filter(|&most| self.weight().size + extra.size > most);
         length.map(Limit::Length).or(bytes.map(Limit::Bytes))
     }
 
@@ -422,8 +454,8 @@ impl Queue {
         let crowded = |amount: u64, most: Option<u64>| {
             most.is_some_and(|most| amount > most - most.div_ceil(5))
         };
-        let crowded = crowded(self.ready.count, self.settings.max_length)
-            || crowded(self.ready.size, self.settings.max_length_bytes);
+        let crowded = crowded(self.weight().count, self.settings.max_length)
+            || crowded(self.weight().size, self.settings.max_length_bytes);
         let is_over = self.exceeded(Amount::default()).is_some();
         self.quorum_overflows += u64::from(is_over);
         self.quorum_full = is_over || (self.quorum_full && crowded);

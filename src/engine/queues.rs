@@ -2,6 +2,7 @@
 
 use super::binding_index::Destination;
 use super::catalog::Stored;
+use super::dispatch::REMOVAL_WORK;
 use super::event::{DeleteCause, EventKind, StopCause};
 use super::exchanges::check_unreserved;
 use super::ids::{ConnectionId, Name};
@@ -163,8 +164,8 @@ impl Engine {
             .insert(self.queues[id].name.clone().into(), id);
         self.queue_serials.insert(serial, id);
         self.next_queue_serial = self.next_queue_serial.max(serial + 1);
-        if let Some(owner) = owner {
-            self.client_of(owner).exclusive_queues.insert(id);
+        if let Some(owner) = owner.and_then(|owner| self.client_of(owner)) {
+            owner.exclusive_queues.insert(id);
         }
         self.apply_queue_policy(id);
         id
@@ -179,6 +180,7 @@ impl Engine {
             queue.last_used = self.now.monotonic;
         }
         queue.settings = settings;
+        self.retry_stranded_soon();
         self.check_idle(id);
         self.schedule(id);
     }
@@ -198,9 +200,9 @@ impl Engine {
         self.check_access(actor, Access::Read, "queue", name)?;
         let id = self.find_queue(actor, name)?;
         let queue = &self.queues[id];
-        if queue.settings.overflow == Overflow::DropHead
-            && queue.exceeded(Amount::default()).is_some()
-        {
+        let is_trimming = queue.settings.overflow == Overflow::DropHead
+            && queue.exceeded(Amount::default()).is_some();
+        if is_trimming || queue.requeuers > 0 {
             return Err(Stop::NotYet);
         }
         let (messages, durable) = (self.clear_ready(id), self.queues[id].spec.durable);
@@ -274,7 +276,11 @@ impl Engine {
     }
 
     pub(super) fn remove_queue(&mut self, id: QueueId, cause: DeleteCause) {
-        self.queues[id].deleted = true;
+        self.work_left -= REMOVAL_WORK;
+        let queue = &mut self.queues[id];
+        (queue.deleted, queue.settings.holds_dead_letters) = (true, false);
+        // Or each consumer would be looked for in it.
+        queue.rotation.clear();
         while let Some(&(_, consumer)) = self.queues[id].consumers.first() {
             self.stop_consumer(consumer, StopCause::QueueDeleted);
         }
@@ -291,8 +297,8 @@ impl Engine {
             queue.owner,
         );
         self.vhosts[vhost].queues.remove(name.as_bytes());
-        if let Some(owner) = owner {
-            self.client_of(owner).exclusive_queues.remove(&id);
+        if let Some(owner) = owner.and_then(|owner| self.client_of(owner)) {
+            owner.exclusive_queues.remove(&id);
         }
         self.forget(Stored::Queue(&spec, 0));
         self.save_remains(id);

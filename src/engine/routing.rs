@@ -36,18 +36,27 @@ pub(super) struct Router {
 }
 
 impl Engine {
-    /// Leaves each target once in `router.targets`, however many ways lead to it.
+    /// Finds the targets, counts the message for the exchange, and reports it if there are none.
     #[inline]
     pub(super) fn route(
         &mut self,
         first: ExchangeId,
         message: &Parts<'_>,
         followed: Option<MessageId>,
+        mandatory: bool,
     ) {
         self.walk(first, message, followed, |_| {});
         let exchange = &mut self.exchanges[first];
         exchange.published_in += 1;
         exchange.published_out += self.router.targets.len() as u64;
+        if let Some(message) = followed.filter(|_| self.router.targets.is_empty()) {
+            let (vhost, exchange) = (exchange.vhost, exchange.name.clone());
+            self.report(vhost, |_| EventKind::Unroutable {
+                message,
+                exchange,
+                returned: mandatory,
+            });
+        }
     }
 
     /// Where a message would go, without sending one.
@@ -90,8 +99,9 @@ impl Engine {
         }
     }
 
+    /// Leaves each target once in `router.targets`, however many ways lead to it.
     #[inline]
-    fn walk(
+    pub(super) fn walk(
         &mut self,
         first: ExchangeId,
         message: &Parts<'_>,

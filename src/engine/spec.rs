@@ -158,18 +158,6 @@ pub struct PermissionSpec {
     pub read: String,
 }
 
-/// Everything that is declared on a broker, without the built-in exchanges.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Definitions {
-    pub vhosts: Vec<VhostSpec>,
-    pub users: Vec<UserSpec>,
-    pub permissions: Vec<PermissionSpec>,
-    pub policies: Vec<PolicySpec>,
-    pub exchanges: Vec<ExchangeSpec>,
-    pub queues: Vec<QueueSpec>,
-    pub bindings: Vec<BindingSpec>,
-}
-
 /// What a queue's arguments and its policy come to.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct QueueSettings {
@@ -181,6 +169,8 @@ pub struct QueueSettings {
     pub overflow: Overflow,
     pub dead_letter_exchange: Option<String>,
     pub dead_letter_routing_key: Option<String>,
+    /// `at-least-once` is in force: a dead letter stays until its targets have taken it.
+    pub holds_dead_letters: bool,
     /// 0 for a queue without priorities.
     pub max_priority: u8,
     pub single_active_consumer: bool,

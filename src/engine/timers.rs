@@ -10,6 +10,8 @@ pub(super) enum Timer {
     Expiry(QueueId),
     Idle(QueueId),
     AckTimeout(ChannelId),
+    /// For all stranded dead letters.
+    Retry,
     /// Only brings on a turn, for an operation that is being done in slices.
     NextTurn,
 }

@@ -1,19 +1,23 @@
-//! Transactions. A commit is one operation, and so one block of the log.
+//! Transactions. A commit is one operation, and so one block of the log. A large one first writes
+//! its messages in slices; they mean nothing until that block puts them in their queues.
 
 use super::acks::Verdict;
 use super::enqueue::Arrival;
 use super::event::{Event, EventKind};
-use super::refusal::Refusal;
+use super::refusal::{Refusal, Stop};
 use super::routing::Target;
 use super::timers::Timer;
 use super::unacked::Delivery;
 use super::{ChannelId, Engine};
+use crate::store::Address;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Transaction {
     pub publishes: Vec<Publish>,
     pub answers: Vec<(Delivery, Verdict)>,
     bytes: u64,
+    /// How many of the publishes have been written ahead.
+    written: usize,
 }
 
 /// As in RabbitMQ, it was routed when it was published.
@@ -27,6 +31,8 @@ pub(super) struct Publish {
 
 /// What each queue's copy will cost at the commit, in memory and in the log.
 const BYTES_PER_TARGET: usize = 96;
+/// A transaction that is larger than one of the log's segments is written ahead, in such slices.
+const SLICES_PER_SEGMENT: u32 = 16;
 
 impl Engine {
     pub(crate) fn select_transactions(&mut self, id: ChannelId) -> Result<(), Refusal> {
@@ -77,6 +83,11 @@ impl Engine {
 
     fn end_transaction(&mut self, id: ChannelId, committed: bool) -> Result<Transaction, Refusal> {
         let ended = std::mem::take(self.transaction(id)?);
+        for Publish { arrival, .. } in &ended.publishes[..ended.written] {
+            if arrival.address != Address::NONE {
+                self.store.unpin(arrival.address, &arrival.message.0);
+            }
+        }
         let (publishes, settlements) = (ended.publishes.len() as u64, ended.answers.len() as u64);
         let (vhost, channel) = (self.channels[id].actor.vhost, self.channels[id].at);
         self.report(vhost, |_| EventKind::TransactionEnded {
@@ -88,7 +99,39 @@ impl Engine {
         Ok(ended)
     }
 
-    pub(crate) fn commit(&mut self, id: ChannelId) -> Result<(), Refusal> {
+    #[cold]
+    fn write_ahead(&mut self, id: ChannelId) -> Result<(), Stop> {
+        let mut open = std::mem::take(self.transaction(id)?);
+        let mut room = i64::from(self.config.store.segment_bytes / SLICES_PER_SEGMENT);
+        while let Some(publish) = open.publishes.get_mut(open.written)
+            && room > 0
+            && !self.store.is_congested()
+        {
+            let arrival = &mut publish.arrival;
+            let queues = publish.targets.iter().filter_map(|&target| match target {
+                Target::Queue(queue) => self.queues.contains_key(queue).then_some(queue),
+                Target::Requester(_) => None,
+            });
+            if let Some(kept) = queues.map(|queue| self.keeps(queue, arrival)).max() {
+                self.reserve_message_ids();
+                arrival.address = self.store.pin(&arrival.message.0, kept);
+            }
+            room -= (arrival.message.0.len() + publish.targets.len()) as i64;
+            open.written += 1;
+        }
+        let is_done = open.written == open.publishes.len();
+        *self.transaction(id)? = open;
+        match (is_done, room) {
+            (true, _) => Ok(()),
+            (false, ..=0) => Err(self.give_way()),
+            (false, _) => Err(Stop::NotYet),
+        }
+    }
+
+    pub(crate) fn commit(&mut self, id: ChannelId) -> Result<(), Stop> {
+        if self.transaction(id)?.bytes > self.config.store.segment_bytes.into() {
+            self.write_ahead(id)?;
+        }
         let Transaction {
             publishes, answers, ..
         } = self.end_transaction(id, true)?;
@@ -117,7 +160,7 @@ impl Engine {
         if whole {
             Ok(())
         } else {
-            Err(Refusal::precondition("partial tx completion"))
+            Err(Refusal::precondition("partial tx completion").into())
         }
     }
 

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::ids::Millis;
+use crate::store::{Gapped, Numbered};
 
 const HOLDER_BITS: u32 = 20;
 pub(super) const MAX_HOLDERS: usize = (1 << HOLDER_BITS) - 1;
@@ -47,25 +48,34 @@ impl Delivery {
     pub fn holder(self) -> usize {
         self.0 as usize & MAX_HOLDERS
     }
+}
+
+impl Numbered for Delivery {
+    #[inline]
+    fn number(&self) -> u64 {
+        self.tag()
+    }
 
     #[inline]
-    fn is_gap(self) -> bool {
+    fn is_gap(&self) -> bool {
         self.holder() == GAP
+    }
+
+    fn gap(&self) -> Self {
+        Self::new(self.tag(), 0, 0, GAP)
     }
 }
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Unacked {
-    /// By tag. The first is never a gap.
-    deliveries: VecDeque<Delivery>,
-    gaps: usize,
+    deliveries: Gapped<Delivery>,
     /// The last tag of each stretch of time, and when it was delivered.
     times: VecDeque<(u64, Millis)>,
 }
 
 impl Unacked {
     pub fn len(&self) -> usize {
-        self.deliveries.len() - self.gaps
+        self.deliveries.len() - self.deliveries.gaps()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Delivery> {
@@ -104,69 +114,25 @@ impl Unacked {
     }
 
     #[inline]
-    fn find(&self, tag: u64) -> Option<usize> {
-        let guess = usize::try_from(tag.checked_sub(self.deliveries.front()?.tag())?).ok()?;
-        let holds = |index| {
-            self.deliveries
-                .get(index)
-                .is_some_and(|found: &Delivery| found.tag() == tag && !found.is_gap())
-        };
-        if holds(guess) {
-            return Some(guess);
-        }
-        Some(
-            self.deliveries
-                .partition_point(|delivery| delivery.tag() < tag),
-        )
-        .filter(|&index| holds(index))
-    }
-
-    #[inline]
     pub fn contains(&self, tag: u64) -> bool {
-        self.find(tag).is_some()
+        self.deliveries.find(tag).is_some()
     }
 
     #[inline]
     pub fn pop_up_to(&mut self, tag: u64) -> Option<Delivery> {
-        let delivery = self.deliveries.pop_front_if(|first| first.tag() <= tag)?;
-        while self.gaps > 0
-            && self
-                .deliveries
-                .pop_front_if(|first| first.is_gap())
-                .is_some()
-        {
-            self.gaps -= 1;
-        }
-        if self.deliveries.is_empty() && self.deliveries.capacity() > 8192 {
-            self.deliveries = VecDeque::new();
-        }
-        Some(delivery)
+        (self.deliveries.front()?.tag() <= tag).then(|| self.deliveries.remove_at(0))
     }
 
     #[inline]
     pub fn remove(&mut self, tag: u64) -> Option<Delivery> {
-        let index = self.find(tag)?;
-        if index == 0 {
-            return self.pop_up_to(tag);
-        }
-        let delivery =
-            std::mem::replace(&mut self.deliveries[index], Delivery::new(tag, 0, 0, GAP));
-        self.gaps += 1;
-        if self.gaps > 64 && self.gaps > self.deliveries.len() / 2 {
-            self.drop_gaps();
-        }
-        Some(delivery)
-    }
-
-    fn drop_gaps(&mut self) {
-        self.deliveries.retain(|delivery| !delivery.is_gap());
-        self.gaps = 0;
+        let index = self.deliveries.find(tag)?;
+        Some(self.deliveries.remove_at(index))
     }
 
     /// Takes back what a transaction had settled.
     pub fn restore(&mut self, deliveries: impl ExactSizeIterator<Item = Delivery>) {
         if deliveries.len() > 0 {
-            self.drop_gaps();
+            self.deliveries.drop_gaps();
             self.deliveries.extend(deliveries);
             self.deliveries.make_contiguous().sort();
         }

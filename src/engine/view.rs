@@ -39,6 +39,9 @@ pub struct QueueView {
     pub ready_bytes: u64,
     pub unacked: u64,
     pub unacked_bytes: u64,
+    /// Dead messages that have not yet left, which are neither ready nor unacked.
+    pub dead: u64,
+    pub dead_bytes: u64,
     /// When `x-expires` deletes it, unless it is used first.
     pub expires_at: Option<Millis>,
     /// Why the ready messages are not moving; `None` if there are none.
@@ -177,6 +180,8 @@ pub struct Totals {
     pub unwatched: u64,
     pub ready: u64,
     pub unacked: u64,
+    /// See [`QueueView::dead`].
+    pub dead: u64,
     pub connections: u64,
     pub channels: u64,
     pub consumers: u64,

@@ -46,7 +46,7 @@ impl Preload {
         let report = definitions::read(&read_definitions(&self.file)?, &target)
             .accept(self.skip_unsupported)
             .map_err(|refused| anyhow!("{file}: {}", explain(&refused)))?;
-        engine.import(&report.definitions)?;
+        engine.import(report.definitions)?;
         for finding in &report.findings {
             tracing::warn!("{file}: {finding}");
         }

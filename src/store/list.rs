@@ -5,6 +5,7 @@ use std::ops::{AddAssign, Range, SubAssign};
 use std::rc::Rc;
 
 use super::format::{Address, CHECKSUM_LEN, SegmentId};
+use super::gapped::{Gapped, Numbered};
 
 /// An opaque record, shared by every list that holds it. Never empty.
 pub type Payload = Rc<[u8]>;
@@ -103,6 +104,25 @@ impl Entry {
     }
 }
 
+impl Numbered for Entry {
+    #[inline]
+    fn number(&self) -> u64 {
+        self.seq
+    }
+
+    #[inline]
+    fn is_gap(&self) -> bool {
+        Entry::is_gap(self)
+    }
+
+    fn gap(&self) -> Self {
+        Self {
+            len: 0,
+            ..self.without_payload()
+        }
+    }
+}
+
 /// What is remembered of a run of entries that has gone to disk.
 #[derive(Clone, Debug)]
 pub(super) struct Page {
@@ -137,10 +157,9 @@ pub(super) struct List {
     pub key: ListKey,
     pub durable: bool,
     /// In order of `seq`: first those that were taken, then the fresh ones that are in no page.
-    pub entries: VecDeque<Entry>,
+    pub entries: Gapped<Entry>,
     /// How many of `entries` were taken, gaps included.
     pub taken: usize,
-    gaps: usize,
     pub pages: VecDeque<Page>,
     /// Not yet taken, in memory or in pages.
     pub fresh: Amount,
@@ -160,9 +179,8 @@ impl List {
         Self {
             key,
             durable,
-            entries: VecDeque::new(),
+            entries: Gapped::default(),
             taken: 0,
-            gaps: 0,
             pages: VecDeque::new(),
             fresh: Amount::default(),
             cached_bytes: 0,
@@ -195,7 +213,7 @@ impl List {
     }
 
     pub fn index_from(&self, seq: u64) -> usize {
-        self.entries.partition_point(|entry| entry.seq < seq)
+        self.entries.index_from(seq)
     }
 
     /// The fresh entries that come before any page.
@@ -206,16 +224,7 @@ impl List {
 
     #[inline]
     pub fn find(&self, seq: u64) -> Option<usize> {
-        let guess = usize::try_from(seq.checked_sub(self.entries.front()?.seq)?).ok()?;
-        let holds = |index| {
-            self.entries
-                .get(index)
-                .is_some_and(|e| e.seq == seq && !e.is_gap())
-        };
-        if holds(guess) {
-            return Some(guess);
-        }
-        Some(self.index_from(seq)).filter(|&index| holds(index))
+        self.entries.find(seq)
     }
 
     pub fn find_page(&self, first_seq: u64) -> Option<usize> {
@@ -227,32 +236,9 @@ impl List {
     #[inline]
     pub fn remove_taken(&mut self, index: usize) -> Entry {
         debug_assert!(index < self.taken);
-        if index > 0 {
-            return self.leave_gap(index);
-        }
-        let entry = self.entries.pop_front().expect("the index was found");
-        self.taken -= 1;
-        while self.gaps > 0 && self.entries.pop_front_if(|entry| entry.is_gap()).is_some() {
-            self.taken -= 1;
-            self.gaps -= 1;
-        }
-        if self.entries.is_empty() && self.entries.capacity() > 8192 {
-            self.entries = VecDeque::new();
-        }
-        entry
-    }
-
-    fn leave_gap(&mut self, index: usize) -> Entry {
-        let gap = Entry {
-            len: 0,
-            ..self.entries[index].without_payload()
-        };
-        let entry = std::mem::replace(&mut self.entries[index], gap);
-        self.gaps += 1;
-        if self.gaps > 64 && self.gaps > self.entries.len() / 2 {
-            self.entries.retain(|entry| !entry.is_gap());
-            self.taken -= std::mem::take(&mut self.gaps);
-        }
+        let fresh = self.entries.len() - self.taken;
+        let entry = self.entries.remove_at(index);
+        self.taken = self.entries.len() - fresh;
         entry
     }
 

@@ -1,7 +1,7 @@
 //! What an owner does with its lists: push at the back, take from the front, remove what was taken.
 
 use super::Store;
-use super::format::{Address, Op};
+use super::format::{Address, CHECKSUM_LEN, Op};
 use super::list::{Amount, ENTRY_BYTES, Entry, List, ListId, ListKey, Payload};
 
 const OPEN: &str = "an owner forgets a list when it drops it";
@@ -53,7 +53,22 @@ impl Store {
         self.logs.durable.append_blob(payload)
     }
 
-    /// `address` is from [`Self::keep`], or `NONE` for an entry that need not outlive a restart.
+    /// Writes a payload to either log long before it is pushed, and keeps it there until then.
+    pub fn pin(&mut self, payload: &Payload, durable: bool) -> Address {
+        let address = self.logs.get_mut(durable).append_blob(payload);
+        let stored_len = (payload.len() + CHECKSUM_LEN) as u64;
+        self.logs.retain(address.segment(), stored_len);
+        address
+    }
+
+    /// The address stays good until the next call of [`Self::poll_disk`].
+    pub fn unpin(&mut self, address: Address, payload: &Payload) {
+        let stored_len = (payload.len() + CHECKSUM_LEN) as u64;
+        self.logs.release(address.segment(), stored_len);
+        self.compaction.removed = true;
+    }
+
+    /// `address` is from [`Self::keep`] or [`Self::pin`], or `NONE` for a payload that is not on disk.
     #[inline]
     pub fn push(
         &mut self,
@@ -74,15 +89,15 @@ impl Store {
             stamp,
             payload: Some(payload),
         };
-        if address != Address::NONE {
+        if address.is_durable() {
             self.logs
                 .durable
                 .append(&Op::Push(list.key, entry.without_payload()));
-            self.logs.retain_entry(&entry);
             let backlog = list.fresh.size + list.fresh.count * ENTRY_BYTES as u64;
             let is_long = backlog > 2 * self.limits.window_bytes as u64;
             self.logs.durable.note_push(list.key, is_long);
         }
+        self.logs.retain_entry(&entry);
         list.fresh += Amount::one(size);
         list.cached_bytes += entry.loaded_bytes();
         self.window.used += entry.loaded_bytes() + ENTRY_BYTES;

@@ -239,7 +239,7 @@ impl Logs {
             .live += bytes;
     }
 
-    fn release(&mut self, id: SegmentId, bytes: u64) {
+    pub fn release(&mut self, id: SegmentId, bytes: u64) {
         let segments = &mut self.get_mut(id.is_durable()).segments;
         let segment = segments
             .get_mut(&id)

@@ -9,6 +9,7 @@ mod compaction;
 mod disk;
 mod error;
 mod format;
+mod gapped;
 mod limits;
 mod list;
 mod lists;
@@ -28,6 +29,7 @@ pub use disk::{Disk, DiskCompletion, DiskRequest, Extent, FailedStep, FileName, 
 pub use error::StoreError;
 pub(crate) use format::Address;
 pub use format::FORMAT_VERSION;
+pub(crate) use gapped::{Gapped, Numbered};
 pub use limits::Limits;
 pub(crate) use list::{Amount, Entry, ListId, ListKey, Payload};
 pub(crate) use salvage::Salvage;

@@ -241,13 +241,13 @@ impl Store {
 
     fn adopt(&mut self, key: ListKey, recovered: RecoveredList, clean: bool) {
         let mut list = List::new(key, true);
-        list.entries = recovered.entries.into_values().collect();
+        *list.entries = recovered.entries.into_values().collect();
         list.pages = recovered.pages.into_values().collect();
         list.doubt_below = recovered.doubt_below;
         if recovered.exposed && !clean {
             list.doubt_below = list.unused_seq();
         }
-        for entry in &list.entries {
+        for entry in list.entries.iter() {
             list.fresh += Amount::one(entry.size);
             self.logs.retain_entry(entry);
         }

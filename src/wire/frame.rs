@@ -5,6 +5,10 @@ use super::reader::{Reader, WireError, write_sized};
 pub const PROTOCOL_HEADER: &[u8; 8] = b"AMQP\0\0\x09\x01";
 /// The bytes of a frame that are not its payload.
 pub const FRAME_OVERHEAD: usize = 8;
+/// The largest frame that a connection may agree on, as in RabbitMQ.
+pub(crate) const FRAME_MAX: u32 = 131_072;
+/// A header frame cannot be split, and has twelve bytes before the properties.
+pub(crate) const MAX_PROPERTIES_BYTES: usize = FRAME_MAX as usize - FRAME_OVERHEAD - 12;
 /// The only class whose methods carry content.
 pub const BASIC_CLASS: u16 = 60;
 const FRAME_END: u8 = 0xCE;

@@ -11,6 +11,7 @@ pub use frame::{
     BASIC_CLASS, ContentHeader, FRAME_OVERHEAD, Frame, FrameKind, PROTOCOL_HEADER, write_content,
     write_heartbeat,
 };
+pub(crate) use frame::{FRAME_MAX, MAX_PROPERTIES_BYTES};
 pub use method::Method;
 pub use properties::Properties;
 pub use reader::WireError;

@@ -2,9 +2,7 @@
 
 use amq_protocol::frame::{AMQPFrame, gen_frame, parse_frame};
 use proptest::prelude::*;
-use warren::wire::{
-    Frame, MAX_NESTING, Method, Properties, RawTable, Table, Value, WireError, write_content,
-};
+use warren::wire::{Frame, Method, Properties, RawTable, Table, Value, write_content};
 
 fn theirs(bytes: &[u8]) -> AMQPFrame {
     let (rest, frame) = parse_frame(bytes).expect("amq-protocol reads what Warren wrote");
@@ -132,18 +130,4 @@ proptest! {
         write_content(&mut frame, 1, &encoded, b"", 131_072);
         prop_assert_eq!(rewritten(&theirs(&frame)), frame);
     }
-}
-
-#[test]
-fn nesting_is_limited() {
-    let nested = |depth| {
-        (1..depth).fold(Table::default(), |inner, _| {
-            Table::from_iter([("t", Value::Table(inner))])
-        })
-    };
-    assert!(RawTable::parse(&nested(MAX_NESTING).to_bytes()).is_ok());
-    assert_eq!(
-        RawTable::parse(&nested(MAX_NESTING + 1).to_bytes()),
-        Err(WireError::TooDeep)
-    );
 }

@@ -359,5 +359,5 @@ fn imports(definitions: &Definitions) -> Result<(), Refusal> {
         wall: 0,
     };
     let mut broker = Broker::open(Config::default(), now, &mut SimDisk::default()).unwrap();
-    broker.administer(now, |engine| engine.import(definitions))
+    broker.administer(now, |engine| engine.import(definitions.clone()))
 }

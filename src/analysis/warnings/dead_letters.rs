@@ -39,9 +39,14 @@ pub fn check(found: &mut Found, definitions: &Definitions, routes: &Routes) {
             _ => continue,
         };
         let name = quote_if_needed(exchange);
+        let fate = if settings.holds_dead_letters {
+            "pile up in it"
+        } else {
+            "are dropped"
+        };
         found.about(
             node,
-            &format!("dead-letters to the exchange {name}{fault}. Its dead messages are dropped."),
+            &format!("dead-letters to the exchange {name}{fault}. Its dead messages {fate}."),
         );
     }
     cycles(found, routes);

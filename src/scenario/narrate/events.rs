@@ -210,6 +210,28 @@ impl Narrator {
                 exchange(&message.exchange),
                 quote(&message.routing_key)
             ),
+            EventKind::DeadLetterHeld {
+                message,
+                queue,
+                why,
+            } => {
+                let why = match why {
+                    Obstacle::MissingExchange { exchange } => {
+                        format!("the exchange {exchange} does not exist")
+                    }
+                    Obstacle::NoRoute { exchange: through } => {
+                        format!("{} routes it to no queue", exchange(through))
+                    }
+                    Obstacle::Cycle { target } => {
+                        format!("it could only go to {target}, where it has died before")
+                    }
+                    Obstacle::Full { target } => format!("{target} is full"),
+                };
+                format!(
+                    "{queue} keeps the dead letter {} for later: {why}.",
+                    name(message)
+                )
+            }
             EventKind::Discarded {
                 message,
                 queue,

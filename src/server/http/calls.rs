@@ -95,7 +95,8 @@ impl Api {
         (outcome, sync): (Result<T, Error>, Option<Ticket>),
     ) -> Result<T, Error> {
         if let Some(ticket) = sync {
-            self.poll(move |broker, _| broker.engine().is_synced(ticket).then_some(()))
+            let is_done = move |it: &Engine| it.is_synced(ticket) && !it.is_administering();
+            self.poll(move |broker, _| is_done(broker.engine()).then_some(()))
                 .await?;
         }
         outcome

@@ -19,10 +19,10 @@ type Reading<T> = (&'static str, &'static str, fn(&T) -> u64);
 
 #[rustfmt::skip]
 const QUEUE_GAUGES: [Reading<QueueView>; 7] = [
-    ("queue_messages", "Ready and unacked messages", |it| it.ready + it.unacked),
+    ("queue_messages", "Ready and unacked messages, and held dead letters", |it| it.ready + it.unacked + it.dead),
     ("queue_messages_ready", "Messages ready for delivery", |it| it.ready),
     ("queue_messages_unacked", "Messages delivered and not yet acked", |it| it.unacked),
-    ("queue_messages_bytes", "Size of ready and unacked bodies", |it| it.ready_bytes + it.unacked_bytes),
+    ("queue_messages_bytes", "Size of the bodies of all messages", |it| it.ready_bytes + it.unacked_bytes + it.dead_bytes),
     ("queue_messages_ready_bytes", "Size of ready bodies", |it| it.ready_bytes),
     ("queue_messages_unacked_bytes", "Size of unacked bodies", |it| it.unacked_bytes),
     ("queue_consumers", "Consumers of queues", |it| it.consumers.len() as u64),

@@ -35,6 +35,8 @@ struct Delivery {
 /// What a reply that is still to come will mean.
 #[derive(Debug)]
 enum Awaited {
+    /// A commit whose messages are still being written ahead.
+    LateCommit,
     Commit(Whole),
     Emptied(Vec<Key>),
     /// A purge that the broker could not do at once.
@@ -113,7 +115,7 @@ impl Client {
     }
 
     /// It sends only when the broker has handled all that it sent before, so the model knows that
-    /// an ack, a commit or a delete happens at once.
+    /// an ack or a delete happens at once.
     pub fn can_send(&mut self, machine: &Machine, model: &mut Model) -> bool {
         let handled = machine.broker.wants_bytes(self.id);
         if handled {
@@ -259,8 +261,8 @@ impl Client {
         if self.mode != Mode::Transactions {
             return;
         }
-        let stored = std::mem::take(&mut self.uncommitted);
         if scene.random.u32(..6) == 0 {
+            self.uncommitted.clear();
             self.held.extend(
                 self.uncommitted_answers
                     .drain(..)
@@ -271,23 +273,36 @@ impl Client {
                 .machine
                 .send(self.id, Frames::new().method(Method::TxRollback {}));
         }
-        let now = scene.machine.now.monotonic;
-        for &key in &stored {
-            let copy = scene.model.copy(key);
-            (copy.stored, copy.sent_at, copy.stored_by) = (Known::Done, now, Some(now));
+        for &key in &self.uncommitted {
+            scene.model.copy(key).sent_at = scene.machine.now.monotonic;
+        }
+        self.awaited = Some(Awaited::LateCommit);
+        let commit = Frames::new().method(Method::TxCommit {});
+        scene.machine.send(self.id, commit);
+    }
+
+    /// Tells the model of a commit as soon as the broker has made it.
+    pub fn notice_commit(&mut self, machine: &Machine, model: &mut Model) {
+        let is_made = || {
+            let view = machine.broker.engine().connection_view(self.id);
+            view.is_some_and(|view| view.channels[0].uncommitted_publishes == 0)
+        };
+        if !(matches!(self.awaited, Some(Awaited::LateCommit)) && is_made()) {
+            return;
         }
         let mut whole = Whole {
-            stored,
+            stored: std::mem::take(&mut self.uncommitted),
             ..Whole::default()
         };
-        for (delivery, verdict) in self.uncommitted_answers.drain(..) {
-            settle(scene.model, delivery, verdict, &mut whole);
+        for &key in &whole.stored {
+            let copy = model.copy(key);
+            (copy.stored, copy.stored_by) = (Known::Done, Some(machine.now.monotonic));
         }
-        scene.model.wholes.push(whole.clone());
+        for (delivery, verdict) in self.uncommitted_answers.drain(..) {
+            settle(model, delivery, verdict, &mut whole);
+        }
+        model.wholes.push(whole.clone());
         self.awaited = Some(Awaited::Commit(whole));
-        scene
-            .machine
-            .send(self.id, Frames::new().method(Method::TxCommit {}));
     }
 
     /// A purge spares what is unacked, so only that of a queue which nobody reads is exact.

@@ -129,6 +129,7 @@ impl<'a> World<'a> {
                 .iter()
                 .find(|(_, weight)| left.checked_sub(*weight).map(|rest| left = rest).is_none());
             world.act(chosen.unwrap().0);
+            world.notice_commits();
             if world.machine.broker.failure().is_some() {
                 world.fail();
             }
@@ -286,8 +287,15 @@ impl<'a> World<'a> {
         client.can_send(scene.machine, scene.model);
     }
 
+    fn notice_commits(&mut self) {
+        for client in &mut self.clients {
+            client.notice_commit(&self.machine, &mut self.model);
+        }
+    }
+
     /// Gives whether any client got anything.
     fn read_all(&mut self) -> bool {
+        self.notice_commits();
         let scene = &mut Scene {
             machine: &mut self.machine,
             model: &mut self.model,

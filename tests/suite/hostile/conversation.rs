@@ -112,7 +112,13 @@ impl Dice<'_> {
         };
         for _ in 0..self.below(4) {
             let number = Value::I64(self.pick(&[1, 2, 0, 50]));
-            let (name, value) = match self.below(10) {
+            let (name, value) = match self.below(11) {
+                10 => {
+                    table.set("x-queue-type", "quorum");
+                    table.set("x-overflow", "reject-publish");
+                    table.set("x-dead-letter-exchange", self.pick(&EXCHANGES));
+                    ("x-dead-letter-strategy", "at-least-once".into())
+                }
                 0 | 1 => ("x-dead-letter-exchange", self.pick(&EXCHANGES).into()),
                 2 => ("x-dead-letter-routing-key", self.pick(&KEYS).into()),
                 3 => ("x-overflow", self.pick(&WORDS[7..10]).into()),

@@ -104,9 +104,9 @@ async fn check_and_apply(ask: Ask, text: String) -> Result<Vec<Finding>, Error> 
         Ok(report)
     };
     let report = aside(check).await?.map_err(|refused| explain(&refused))?;
-    let mut steps = one_by_one(report.definitions);
+    let mut steps = report.definitions.into_items().into_iter();
     let apply = move |engine: &mut Engine, _: &mut ()| {
-        let outcome = steps.next().map(|step| engine.import(&step)).transpose();
+        let outcome = steps.next().map(|step| engine.define(step)).transpose();
         let stopped = |refusal| format!("a client's change stopped the import midway: {refusal}");
         Ok(outcome.map_err(stopped)?.is_some())
     };
@@ -116,24 +116,4 @@ async fn check_and_apply(ask: Ask, text: String) -> Result<Vec<Finding>, Error> 
         tracing::warn!("not imported: {finding}");
     }
     Ok(report.findings)
-}
-
-fn one_by_one(all: Definitions) -> impl Iterator<Item = Definitions> {
-    macro_rules! in_order {
-        ($($part:ident),*) => {
-            std::iter::empty()$(.chain(all.$part.into_iter().map(|spec| Definitions {
-                $part: vec![spec],
-                ..Definitions::default()
-            })))*
-        };
-    }
-    in_order!(
-        vhosts,
-        users,
-        permissions,
-        policies,
-        exchanges,
-        queues,
-        bindings
-    )
 }

@@ -47,7 +47,7 @@ fn queue(ask: &Ask, view: &QueueView, policies: &Policies<'_>) -> Value {
         "consumers": view.consumers.len(),
         "exclusive_consumer_tag": tag_of(&|it| it.exclusive),
         "single_active_consumer_tag": tag_of(&|it| is_single && it.hold != Some(Hold::Standby)),
-        "message_bytes": view.ready_bytes + view.unacked_bytes,
+        "message_bytes": view.ready_bytes + view.unacked_bytes + view.dead_bytes,
         "message_bytes_ready": view.ready_bytes,
         "message_bytes_unacknowledged": view.unacked_bytes,
     });
@@ -57,7 +57,13 @@ fn queue(ask: &Ask, view: &QueueView, policies: &Policies<'_>) -> Value {
             .traffic(owner, view.counts.enqueued, &view.counts)
             .into();
     }
-    with(fields, rates.depth(owner, view.ready, view.unacked))
+    let mut fields = with(fields, rates.depth(owner, view.ready, view.unacked));
+    if view.settings.holds_dead_letters {
+        fields["messages"] = (view.ready + view.unacked + view.dead).into();
+        fields["messages_dlx"] = view.dead.into();
+        fields["message_bytes_dlx"] = view.dead_bytes.into();
+    }
+    fields
 }
 
 pub(super) async fn list(ask: Ask) -> Answer {

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::sight::Sight;
 use crate::engine::{
     BindingVerdict, ConnectionId, DestinationKind, Discard, Event, EventKind as E, MessageId, Name,
-    View,
+    Obstacle, View,
 };
 
 /// Whose the connections and the exclusive queues are, or lately were.
@@ -198,7 +198,14 @@ impl Batch {
                 why: Discard::Cycle { target },
                 ..
             } => reads(queue) && knows(target),
-            E::Discarded { queue, .. } | E::TurnedAway { queue, .. } => reads(queue),
+            E::DeadLetterHeld {
+                queue,
+                why: Obstacle::Cycle { target } | Obstacle::Full { target },
+                ..
+            } => reads(queue) && knows(target),
+            E::DeadLetterHeld { queue, .. }
+            | E::Discarded { queue, .. }
+            | E::TurnedAway { queue, .. } => reads(queue),
             E::Confirmed { to, .. } => {
                 is_own(to.connection) || (sight.administers && sight.is_member(&event.vhost))
             }

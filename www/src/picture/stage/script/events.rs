@@ -111,6 +111,9 @@ impl Script<'_> {
             EventKind::TurnedAway { queue: name, .. } => {
                 self.drop_from(&queue(name), self.token(message), 1, "turned away")
             }
+            EventKind::DeadLetterHeld { queue: name, .. } => {
+                self.push(Some(&queue(name)), id, Op::Say)
+            }
             EventKind::Waiting { copy, .. } => self.push(Some(&queue(&copy.queue)), id, Op::Say),
             EventKind::Delivered {
                 copy, to, auto_ack, ..
@@ -307,6 +310,7 @@ pub fn subject(kind: &EventKind) -> Option<u64> {
         | E::Unroutable { message, .. }
         | E::TurnedAway { message, .. }
         | E::Replied { message, .. }
+        | E::DeadLetterHeld { message, .. }
         | E::Discarded { message, .. }
         | E::Confirmed { message, .. } => Some(message.0),
         E::Enqueued { copy, .. }

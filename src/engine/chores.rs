@@ -1,0 +1,160 @@
+//! Jobs that may be too long for one turn. Each is begun at once, and what is left of it goes on a
+//! slice at a time between other clients' turns.
+
+use super::binding_index::Destination;
+use super::dispatch::WORK_PER_TURN;
+use super::event::DeleteCause;
+use super::ids::ConnectionId;
+use super::refusal::Stop;
+use super::timers::Timer;
+use super::{ChannelId, Engine, ExchangeId, QueueId, VhostId};
+
+/// Applying a policy to a queue takes about this many times as long as a delivery.
+const POLICY_WORK: i64 = 8;
+
+/// Lists are worked through from the end.
+#[derive(Clone, Debug)]
+pub(super) enum Chore {
+    /// What the channel's `Debt` says.
+    Answers(ChannelId),
+    /// The exclusive queues of a connection that has closed.
+    Ownerless(Vec<QueueId>),
+    Policies(Contents),
+    /// It has lost its name and its record, so a restart would finish the job.
+    DeletedVhost(Contents),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Contents {
+    pub vhost: VhostId,
+    pub queues: Vec<QueueId>,
+    exchanges: Vec<ExchangeId>,
+}
+
+impl Engine {
+    pub(super) fn contents_of(&self, vhost: VhostId) -> Contents {
+        let queues = self.queues.iter().filter(|(_, it)| it.vhost == vhost);
+        let exchanges = self.exchanges.iter().filter(|(_, it)| it.vhost == vhost);
+        Contents {
+            vhost,
+            queues: queues.map(|(id, _)| id).collect(),
+            exchanges: exchanges.map(|(id, _)| id).collect(),
+        }
+    }
+
+    /// Does as much as this turn allows, and keeps the rest for later.
+    pub(super) fn advance(&mut self, mut chore: Chore) {
+        let outcome = match &mut chore {
+            Chore::Answers(id) => self.pay_debt(*id),
+            Chore::Ownerless(queues) => self.work_through(queues, |engine, id| {
+                engine.remove_queue_in_slices(id, DeleteCause::OwnerClosed)
+            }),
+            Chore::Policies(contents) => self.reapply_policies(contents),
+            Chore::DeletedVhost(contents) => self.empty_vhost(contents),
+        };
+        if outcome.is_err() {
+            self.chores.push_back(chore);
+        }
+    }
+
+    /// Chores have a turn's work to themselves, so that they crowd nothing out.
+    pub(crate) fn do_chores(&mut self) {
+        let left = self.work_left;
+        while !self.is_tired()
+            && let Some(chore) = self.chores.pop_front()
+        {
+            self.advance(chore);
+        }
+        self.work_left = left;
+    }
+
+    pub(super) fn finish_chores(&mut self) {
+        let left = self.work_left;
+        while let Some(chore) = self.chores.pop_front() {
+            self.work_left = WORK_PER_TURN;
+            self.advance(chore);
+        }
+        self.work_left = left;
+    }
+
+    /// For an operation that its caller will ask for again, once others have had a turn.
+    pub(super) fn give_way(&mut self) -> Stop {
+        self.work_left = 0;
+        self.timers
+            .arm(&mut None, self.now.monotonic, Timer::NextTurn);
+        Stop::NotYet
+    }
+
+    /// Whether a change of policy, or a vhost's deletion, has yet to reach some queues.
+    pub fn is_administering(&self) -> bool {
+        let mut chores = self.chores.iter();
+        chores.any(|chore| matches!(chore, Chore::Policies(_) | Chore::DeletedVhost(_)))
+    }
+
+    /// Whether the connection's next request must wait for its last answer to be carried out.
+    pub(crate) fn is_answering(&self, connection: ConnectionId) -> bool {
+        let is_its = |&id| (self.channels.get(id)).is_some_and(|it| it.at.connection == connection);
+        let mut chores = self.chores.iter();
+        chores.any(|chore| matches!(chore, Chore::Answers(id) if is_its(id)))
+    }
+
+    fn work_through<T: Copy>(
+        &mut self,
+        items: &mut Vec<T>,
+        work: impl Fn(&mut Self, T) -> Result<(), Stop>,
+    ) -> Result<(), Stop> {
+        while let Some(&item) = items.last() {
+            if self.is_tired() {
+                return Err(Stop::NotYet);
+            }
+            work(self, item)?;
+            items.pop();
+        }
+        Ok(())
+    }
+
+    fn remove_queue_in_slices(&mut self, id: QueueId, cause: DeleteCause) -> Result<(), Stop> {
+        if self.queues.get(id).is_some_and(|queue| !queue.deleted) {
+            self.shed_bindings(Destination::Queue(id))?;
+            self.remove_queue(id, cause);
+        }
+        Ok(())
+    }
+
+    fn reapply_policies(&mut self, contents: &mut Contents) -> Result<(), Stop> {
+        self.work_through(&mut contents.exchanges, |engine, id| {
+            engine.work_left -= POLICY_WORK;
+            if engine.exchanges.contains_key(id) {
+                engine.apply_exchange_policy(id);
+            }
+            Ok(())
+        })?;
+        self.work_through(&mut contents.queues, |engine, id| {
+            engine.work_left -= POLICY_WORK;
+            if engine.queues.get(id).is_some_and(|queue| !queue.deleted) {
+                engine.apply_queue_policy(id);
+            }
+            Ok(())
+        })
+    }
+
+    fn empty_vhost(&mut self, contents: &mut Contents) -> Result<(), Stop> {
+        self.work_through(&mut contents.queues, |engine, id| {
+            engine.remove_queue_in_slices(id, DeleteCause::VhostDeleted)?;
+            // Its dead letters have nowhere to go.
+            if engine.queues.contains_key(id) {
+                engine.free_queue(id);
+            }
+            Ok(())
+        })?;
+        self.work_through(&mut contents.exchanges, |engine, id| {
+            if engine.exchanges.contains_key(id) {
+                engine.shed_bindings(Destination::Exchange(id))?;
+                engine.remove_exchanges(vec![id], DeleteCause::VhostDeleted);
+            }
+            Ok(())
+        })?;
+        self.vhosts.remove(contents.vhost);
+        Ok(())
+    }
+}

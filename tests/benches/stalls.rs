@@ -1,0 +1,255 @@
+//! Times the longest single call of the broker during each long job, which is how long other
+//! clients would wait: `cargo bench --bench stalls [WORD]`. The clock is the thread's CPU time.
+
+#[allow(dead_code, reason = "the suite uses the rest")]
+#[path = "../suite/amqp.rs"]
+mod amqp;
+
+use std::time::Duration;
+
+use amqp::{Frames, dead_letters, persistent};
+use rustix::time::{ClockId, clock_gettime};
+use warren::broker::{Broker, Config};
+use warren::engine::{ApplyTo, ConnectionId, Engine, Now, Peer, PolicySpec};
+use warren::store::{Limits, SimDisk};
+use warren::wire::{Method, Properties, Table};
+
+/// As much as the server reads from a socket at once.
+const READ_BYTES: usize = 256 << 10;
+
+struct Rig {
+    broker: Broker,
+    disk: SimDisk,
+    longest: Duration,
+}
+
+impl Rig {
+    fn new() -> Self {
+        let mut disk = SimDisk::default();
+        let config = Config {
+            store: Limits::server(),
+            ..Config::default()
+        };
+        Self {
+            broker: Broker::open(config, Now::default(), &mut disk).unwrap(),
+            disk,
+            longest: Duration::ZERO,
+        }
+    }
+
+    fn call<T>(&mut self, work: impl FnOnce(&mut Broker, Now) -> T) -> T {
+        let clock = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap();
+        let start = clock();
+        let result = work(&mut self.broker, Now::default());
+        self.longest = self.longest.max(clock() - start);
+        result
+    }
+
+    /// Serves the disk, the sockets and the timers until nothing is left to do.
+    fn rest(&mut self) {
+        loop {
+            if let Some(request) = self.call(|broker, _| broker.poll_disk()) {
+                let done = self.disk.perform(request);
+                self.call(|broker, now| broker.handle_disk(now, done));
+            } else if let Some(id) = self.broker.poll_writable() {
+                self.call(|broker, now| broker.consume_output(now, id, broker.output(id).len()));
+            } else if self.broker.poll_timeout() == Some(0) {
+                self.call(Broker::handle_timeout);
+            } else {
+                return;
+            }
+        }
+    }
+
+    fn send(&mut self, id: ConnectionId, frames: Frames) {
+        for bytes in frames.0.chunks(READ_BYTES) {
+            self.call(|broker, now| broker.handle_bytes(now, id, bytes));
+            self.rest();
+        }
+    }
+
+    fn connect(&mut self, frames: Frames) -> ConnectionId {
+        let peer = Peer {
+            loopback: true,
+            ..Peer::default()
+        };
+        let id = self.broker.connect(Now::default(), peer);
+        self.send(id, frames);
+        id
+    }
+
+    fn time(&mut self, job: impl FnOnce(&mut Broker, Now)) -> Duration {
+        self.longest = Duration::ZERO;
+        self.call(job);
+        self.rest();
+        self.longest
+    }
+
+    fn time_method(&mut self, id: ConnectionId, method: Method<'_>) -> Duration {
+        let frames = Frames::new().method(method);
+        self.time(|broker, now| broker.handle_bytes(now, id, &frames.0))
+    }
+
+    fn time_admin<T>(&mut self, job: impl FnOnce(&mut Engine) -> T) -> Duration {
+        self.time(|broker, now| drop(broker.administer(now, job)))
+    }
+}
+
+fn publishes(count: usize, properties: Properties<'_>, size: usize) -> Frames {
+    let one = Frames::new().publish("", "q", properties, &vec![0; size]);
+    Frames(one.0.repeat(count))
+}
+
+/// Each of the consumers gets `count` messages in turn with the others, and acks none.
+fn with_unacked(count: usize, consumers: usize) -> (Rig, Vec<ConnectionId>) {
+    let mut rig = Rig::new();
+    let declare = Frames::hello().queue("dead", true, &[]);
+    let publisher = rig.connect(declare.queue("q", true, &dead_letters(&[])));
+    let consume = |_| rig.connect(Frames::hello().consume("q", false));
+    let ids = (0..consumers).map(consume).collect();
+    rig.send(publisher, publishes(count * consumers, persistent(), 16));
+    assert_eq!(rig.broker.engine().totals().ready, 0);
+    (rig, ids)
+}
+
+fn settle(count: usize, method: Method<'_>) -> Duration {
+    let (mut rig, ids) = with_unacked(count, 1);
+    rig.time_method(ids[0], method)
+}
+
+fn nack(count: usize, requeue: bool) -> Duration {
+    let (delivery_tag, multiple) = (0, true);
+    let nack = Method::BasicNack {
+        delivery_tag,
+        multiple,
+        requeue,
+    };
+    settle(count, nack)
+}
+
+fn ack(count: usize) -> Duration {
+    let (delivery_tag, multiple) = (0, true);
+    let ack = Method::BasicAck {
+        delivery_tag,
+        multiple,
+    };
+    settle(count, ack)
+}
+
+fn disconnect(count: usize, consumers: usize) -> Duration {
+    let (mut rig, ids) = with_unacked(count / consumers, consumers);
+    let lose = |id| rig.time(|broker, now| broker.handle_disconnect(now, id));
+    ids.into_iter().map(lose).max().unwrap()
+}
+
+fn purge_requeued(count: usize) -> Duration {
+    let (mut rig, ids) = with_unacked(count, 1);
+    rig.time(|broker, now| broker.handle_disconnect(now, ids[0]));
+    let (id, queue, no_wait) = (rig.connect(Frames::hello()), "q", false);
+    rig.time_method(id, Method::QueuePurge { queue, no_wait })
+}
+
+fn delete_unacked(count: usize) -> Duration {
+    let (mut rig, ids) = with_unacked(count, 1);
+    let delete = Frames::new().delete_queue("q");
+    rig.time(|broker, now| broker.handle_bytes(now, ids[0], &delete.0))
+}
+
+fn commit(count: usize, properties: Properties<'_>, size: usize) -> Duration {
+    let mut rig = Rig::new();
+    let declare = Frames::hello().queue("q", true, &[]);
+    let id = rig.connect(declare.method(Method::TxSelect {}));
+    rig.send(id, publishes(count, properties, size));
+    let longest = rig.time_method(id, Method::TxCommit {});
+    assert_eq!(rig.broker.engine().totals().ready, count as u64);
+    longest
+}
+
+/// Each has a binding and a message.
+fn with_queues(count: usize, exclusive: bool) -> (Rig, ConnectionId) {
+    let mut frames = Frames::hello();
+    for number in 0..count {
+        let queue = &format!("orders.{number}");
+        let declare = Method::QueueDeclare {
+            queue,
+            passive: false,
+            durable: true,
+            exclusive,
+            auto_delete: false,
+            no_wait: false,
+            arguments: Table::default(),
+        };
+        frames = frames.method(declare).bind(queue, "amq.topic", queue);
+        frames = frames.publish("", queue, persistent(), b"");
+    }
+    let mut rig = Rig::new();
+    let id = rig.connect(frames);
+    (rig, id)
+}
+
+fn policy(count: usize) -> Duration {
+    let spec = PolicySpec {
+        vhost: "/".into(),
+        name: "limits".into(),
+        pattern: r"^(?!amq\.)".into(),
+        apply_to: ApplyTo::All,
+        priority: 0,
+        definition: dead_letters(&[("x-max-length", 1000.into())])
+            .into_iter()
+            .map(|(name, value)| (&name[2..], value))
+            .collect(),
+    };
+    (with_queues(count, false).0).time_admin(|engine| engine.put_policy(spec).unwrap())
+}
+
+fn delete_vhost(count: usize) -> Duration {
+    (with_queues(count, false).0).time_admin(|engine| engine.delete_vhost("/"))
+}
+
+fn lose_owner(count: usize) -> Duration {
+    let (mut rig, id) = with_queues(count, true);
+    rig.time(|broker, now| broker.handle_disconnect(now, id))
+}
+
+fn delete_consumed(count: usize) -> Duration {
+    let mut rig = Rig::new();
+    let id = rig.connect(Frames::hello().queue("q", true, &[]));
+    for _ in 0..count {
+        rig.connect(Frames::hello().consume("q", true));
+    }
+    rig.send(id, publishes(count / 2, persistent(), 16));
+    rig.time_admin(|engine| engine.delete_vhost("/"))
+}
+
+/// What is done, its usual size, and the longest call that it takes at a given size.
+type Job = (&'static str, usize, fn(usize) -> Duration);
+
+#[rustfmt::skip]
+const JOBS: [Job; 16] = [
+    ("disconnect with unacked deliveries", 100_000, |n| disconnect(n, 1)),
+    ("disconnect two consumers that share them", 100_000, |n| disconnect(n, 2)),
+    ("recover them", 100_000, |n| settle(n, Method::BasicRecover { requeue: true })),
+    ("ack them at once", 100_000, ack),
+    ("requeue them at once", 100_000, |n| nack(n, true)),
+    ("dead-letter them at once", 100_000, |n| nack(n, false)),
+    ("delete their queue", 100_000, delete_unacked),
+    ("purge requeued messages", 100_000, purge_requeued),
+    ("commit persistent messages of 16 B", 10_000, |n| commit(n, persistent(), 16)),
+    ("commit persistent messages of 1 KiB", 10_000, |n| commit(n, persistent(), 1 << 10)),
+    ("commit transient messages of 1 KiB", 10_000, |n| commit(n, Properties::default(), 1 << 10)),
+    ("commit persistent messages of 1 MiB", 25, |n| commit(n, persistent(), 1 << 20)),
+    ("apply a policy to queues", 10_000, policy),
+    ("delete a vhost with queues", 10_000, delete_vhost),
+    ("delete a vhost with connected consumers", 1000, delete_consumed),
+    ("disconnect the owner of exclusive queues", 10_000, lose_owner),
+];
+
+fn main() {
+    let word = std::env::args().skip(1).find(|word| word != "--bench");
+    for (name, usual, job) in JOBS {
+        if name.contains(word.as_deref().unwrap_or_default()) {
+            let [first, tenfold] = [usual, usual * 10].map(job);
+            println!("{name}, {usual}: {first:.1?}; ten times as many: {tenfold:.1?}");
+        }
+    }
+}

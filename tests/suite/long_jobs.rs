@@ -1,0 +1,205 @@
+//! Jobs that take several turns let others in between, and still keep their order and stay whole.
+
+use fastrand::Rng;
+use warren::engine::{ApplyTo, ConnectionId, Engine, PolicySpec, VhostSpec};
+use warren::store::Limits;
+use warren::wire::{Method, Properties, Table};
+
+use crate::amqp::{Frames, Reply, persistent};
+use crate::machine::Machine;
+
+/// More than one turn settles.
+const HELD: u16 = 21_000;
+const QUEUES: usize = 3000;
+
+/// A connection that holds the first `HELD` messages of `q`, where two more are ready.
+fn holder() -> (Machine, ConnectionId) {
+    let mut machine = Machine::fresh(Limits::default());
+    let declare = Frames::hello().queue("q", true, &[]);
+    let publish = |frames: Frames, n: u16| frames.publish("", "q", persistent(), &n.to_be_bytes());
+    machine.visit((0..HELD + 2).fold(declare, publish));
+    let id = machine.connect(Frames::hello().prefetch(HELD).consume("q", false));
+    machine.replies(id);
+    let (consumer_tag, no_wait) = ("q", true);
+    let cancel = Method::BasicCancel {
+        consumer_tag,
+        no_wait,
+    };
+    machine.send(id, Frames::new().method(cancel));
+    (machine, id)
+}
+
+fn numbers(replies: &[Reply]) -> Vec<(u16, bool)> {
+    let number = |it: &Reply| {
+        let (_, redelivered) = it.delivery()?;
+        Some((u16::from_be_bytes([it.body[0], it.body[1]]), redelivered))
+    };
+    replies.iter().filter_map(number).collect()
+}
+
+fn all_in_order() -> Vec<(u16, bool)> {
+    (0..HELD + 2).map(|n| (n, n < HELD)).collect()
+}
+
+#[test]
+fn nothing_overtakes_a_large_requeue_and_other_queues_go_on() {
+    let (machine, id) = holder();
+    let nack = Method::BasicNack {
+        delivery_tag: 0,
+        multiple: true,
+        requeue: true,
+    };
+    for request in [
+        Some(nack),
+        Some(Method::BasicRecover { requeue: true }),
+        None,
+    ] {
+        let mut machine = machine.clone();
+        match request {
+            Some(method) => machine.send(id, Frames::new().method(method)),
+            None => machine.disconnect(id),
+        }
+        assert!(machine.broker.engine().totals().unacked > 0);
+        let next = machine.connect(Frames::hello().consume("q", true));
+        assert_eq!(numbers(&machine.read(next, usize::MAX)), []);
+        let other = Frames::hello().queue("other", false, &[]);
+        let other = other.publish("", "other", Properties::default(), &[0, 7]);
+        let other = machine.connect(other.consume("other", true));
+        assert_eq!(numbers(&machine.read(other, usize::MAX)), [(7, false)]);
+        assert!(numbers(&machine.replies(next)) == all_in_order());
+    }
+}
+
+#[test]
+fn a_large_answer_is_finished_whatever_comes_next() {
+    let (mut acking, id) = holder();
+    let mut closing = acking.clone();
+    closing.disconnect(id);
+    closing.stop();
+    assert!(numbers(&closing.reopen().unwrap().drain("q")) == all_in_order());
+
+    acking.send(id, Frames::new().ack(0, true).ack(HELD.into(), false));
+    assert!(acking.broker.engine().totals().unacked > 0);
+    let mut vanishing = acking.clone();
+    let refusal = acking.replies(id).pop().unwrap();
+    assert_eq!(refusal.method().name(), "channel.close");
+    vanishing.disconnect(id);
+    let rest = [(HELD, false), (HELD + 1, false)];
+    assert_eq!(numbers(&vanishing.drain("q")), rest);
+    assert_eq!(vanishing.broker.engine().totals().channels, 0);
+}
+
+#[test]
+fn a_commit_that_is_written_in_slices_survives_whole_or_not_at_all() {
+    let mut machine = Machine::fresh(Limits::tiny());
+    let mut frames = Frames::hello()
+        .fanout("x", true)
+        .method(Method::TxSelect {});
+    for (queue, durable) in [("kept", true), ("brief", false)] {
+        frames = frames.queue(queue, durable, &[]).bind(queue, "x", "");
+    }
+    for n in 0..24u16 {
+        let properties = [persistent(), Properties::default()][usize::from(n % 2)];
+        frames = frames.publish("x", "", properties, &n.to_be_bytes().repeat(100));
+    }
+    let id = machine.connect(frames);
+    machine.replies(id);
+    machine.send(id, Frames::new().method(Method::TxCommit {}));
+    assert_eq!(machine.broker.engine().totals().ready, 0);
+
+    let whole = Vec::from_iter((0..24).step_by(2).map(|n| (n, false)));
+    let (mut random, mut is_committed) = (Rng::with_seed(1), false);
+    while !is_committed {
+        machine.fire_timers();
+        (0..8).for_each(|_| machine.disk_step(&mut random));
+        is_committed = !machine.read(id, usize::MAX).is_empty();
+        let mut cut = machine.clone();
+        cut.drive.disk.power_cut(random.u64(..));
+        let survivors = numbers(&cut.reopen().unwrap().drain("kept"));
+        assert!(survivors == whole || (survivors.is_empty() && !is_committed));
+    }
+    for queue in ["kept", "brief"] {
+        let all = Vec::from_iter((0..24).map(|n| (n, false)));
+        assert_eq!(numbers(&machine.drain(queue)), all);
+    }
+}
+
+/// The first queue has a message.
+fn many_queues(exclusive: bool) -> (Machine, ConnectionId) {
+    let declare = |frames: Frames, number: usize| {
+        frames.method(Method::QueueDeclare {
+            queue: &number.to_string(),
+            passive: false,
+            durable: true,
+            exclusive,
+            auto_delete: false,
+            no_wait: true,
+            arguments: Table::default(),
+        })
+    };
+    let mut machine = Machine::fresh(Limits::default());
+    let frames = (0..QUEUES).fold(Frames::hello(), declare);
+    let frames = frames.bind("0", "amq.topic", "#");
+    let id = machine.connect(frames.publish("", "0", persistent(), b""));
+    machine.replies(id);
+    (machine, id)
+}
+
+#[test]
+fn a_policy_reaches_every_queue() {
+    let (mut machine, _) = many_queues(false);
+    let policy = PolicySpec {
+        vhost: "/".into(),
+        name: "short".into(),
+        pattern: ".*".into(),
+        apply_to: ApplyTo::All,
+        priority: 0,
+        definition: Table::from_iter([("max-length", 5.into())]),
+    };
+    let put = |engine: &mut Engine| engine.put_policy(policy).unwrap();
+    machine.broker.administer(machine.now, put);
+    assert!(machine.broker.engine().is_administering());
+    machine.work();
+    let queues = machine.broker.engine().view(0).queues;
+    let limited = queues.iter().filter(|it| it.settings.max_length == Some(5));
+    assert_eq!(limited.count(), QUEUES);
+}
+
+#[test]
+fn every_exclusive_queue_goes_with_its_owner() {
+    let (mut machine, id) = many_queues(true);
+    machine.disconnect(id);
+    assert!(machine.broker.engine().totals().queues > 0);
+    machine.work();
+    assert_eq!(machine.broker.engine().totals().queues, 0);
+}
+
+#[test]
+fn nothing_of_a_half_deleted_vhost_comes_back() {
+    let (mut machine, _) = many_queues(false);
+    machine
+        .broker
+        .administer(machine.now, |engine| engine.delete_vhost("/"));
+    let engine = machine.broker.engine();
+    assert!(engine.is_administering());
+    assert_eq!(
+        (engine.export().queues, engine.bindings()),
+        (vec![], vec![])
+    );
+    let mut crashed = machine.clone();
+    // No timer fires, so only the first slice reaches the disk.
+    (0..20).for_each(|_| crashed.disk_step(&mut Rng::with_seed(1)));
+    crashed.drive.disk.lose_unsynced();
+
+    for mut machine in [machine, crashed.reopen().unwrap()] {
+        let spec = VhostSpec {
+            name: "/".into(),
+            ..VhostSpec::default()
+        };
+        let put = |engine: &mut Engine| engine.put_vhost(spec);
+        assert_eq!(machine.broker.administer(machine.now, put), Ok(true));
+        machine.stop();
+        let totals = machine.reopen().unwrap().broker.engine().totals();
+        assert_eq!((totals.queues, totals.ready), (0, 0));
+    }
+}
