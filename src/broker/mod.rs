@@ -55,6 +55,7 @@ struct Shared {
     notes: Option<Vec<ConnectionNote>>,
 }
 
+/// A whole broker, with no socket, file, clock or thread of its own.
 #[derive(Clone, Debug)]
 pub struct Broker {
     shared: Shared,
@@ -86,6 +87,7 @@ impl Broker {
         })
     }
 
+    /// For looking; [`Self::administer`] is for changing.
     pub fn engine(&self) -> &Engine {
         &self.shared.engine
     }
@@ -96,10 +98,12 @@ impl Broker {
         self.turn(now, |broker| work(&mut broker.shared.engine))
     }
 
+    /// Sets how much [`Self::take_events`] gives from now on.
     pub fn watch(&mut self, watch: Watch) {
         self.shared.engine.watch(watch);
     }
 
+    /// What has been reported since the last call.
     pub fn take_events(&mut self) -> Vec<Event> {
         self.shared.engine.take_events()
     }
@@ -114,6 +118,7 @@ impl Broker {
         self.shared.engine.take_dropped_dead_letters()
     }
 
+    /// A socket has been accepted.
     pub fn connect(&mut self, now: Now, peer: Peer) -> ConnectionId {
         self.turn(now, |broker| {
             let id = broker.shared.engine.new_connection_id();
@@ -149,6 +154,7 @@ impl Broker {
         });
     }
 
+    /// Call once [`Self::poll_timeout`] is due. Long jobs go on here.
     pub fn handle_timeout(&mut self, now: Now) {
         self.turn(now, |broker| {
             broker.shared.engine.do_chores();
@@ -164,6 +170,7 @@ impl Broker {
         });
     }
 
+    /// A request from [`Self::poll_disk`] is done.
     pub fn handle_disk(&mut self, now: Now, done: DiskCompletion) {
         self.turn(now, |broker| {
             let Shared {
@@ -209,6 +216,7 @@ impl Broker {
         .min()
     }
 
+    /// Work for the disk. Each request is answered once, by [`Self::handle_disk`].
     pub fn poll_disk(&mut self) -> Option<DiskRequest> {
         let request = self.shared.engine.poll_disk()?;
         // Handing over a block makes room for the next.
@@ -222,6 +230,7 @@ impl Broker {
         self.shared.outputs.next_writable()
     }
 
+    /// What may be sent now. Report how much was with [`Self::consume_output`].
     pub fn output(&self, id: ConnectionId) -> &[u8] {
         self.shared.outputs.sendable(id)
     }
@@ -292,6 +301,7 @@ impl Broker {
         });
     }
 
+    /// The last checkpoint is written, or the disk has failed.
     pub fn is_stopped(&self) -> bool {
         self.engine().store().is_closed() || self.failure().is_some()
     }

@@ -22,6 +22,7 @@ fn check_name(what: &str, name: &str) -> Result<(), Refusal> {
 }
 
 impl Engine {
+    /// Adds the vhost with its built-in exchanges, or replaces its settings.
     pub fn put_vhost(&mut self, spec: VhostSpec) -> Result<bool, Refusal> {
         check_name("a vhost's name", &spec.name)?;
         // What is left of a namesake has the same keys in the catalog.
@@ -119,6 +120,7 @@ impl Engine {
         true
     }
 
+    /// Takes effect at once, on open channels too.
     pub fn put_permission(&mut self, spec: PermissionSpec) -> Result<bool, Refusal> {
         let Actor { vhost, .. } = self.operator(&spec.vhost)?;
         if !self.users.contains_key(&spec.user) {
@@ -136,6 +138,7 @@ impl Engine {
             .is_none())
     }
 
+    /// Open connections stay, and are refused from their next request on.
     pub fn delete_permission(&mut self, user: &str, vhost: &str) -> bool {
         let removed = self
             .vhost_names
@@ -147,6 +150,7 @@ impl Engine {
             .is_some()
     }
 
+    /// In a large vhost it takes some turns; see [`Self::is_administering`].
     pub fn put_policy(&mut self, spec: PolicySpec) -> Result<bool, Refusal> {
         let Actor { vhost, .. } = self.operator(&spec.vhost)?;
         spec.validate()?;
@@ -162,6 +166,7 @@ impl Engine {
         Ok(!replaced)
     }
 
+    /// Its queues and exchanges fall back on the next policy that matches.
     pub fn delete_policy(&mut self, vhost: &str, name: &str) -> bool {
         let Some(&vhost) = self.vhost_names.get(vhost) else {
             return false;

@@ -217,11 +217,13 @@ impl QueueSpec {
         Resource::queue(&self.vhost, &self.name)
     }
 
+    /// What `x-queue-type` says, or else classic.
     pub fn queue_type(&self) -> QueueType {
         let name = self.arguments.get("x-queue-type").and_then(Value::as_str);
         name.and_then(QueueType::from_name).unwrap_or_default()
     }
 
+    /// Refuses what RabbitMQ would not declare.
     pub fn validate(&self) -> Result<(), Refusal> {
         let (resource, arguments) = (self.resource(), &self.arguments);
         check_name_length("a queue's name", &self.name)?;
@@ -268,6 +270,7 @@ impl QueueSpec {
         }
     }
 
+    /// Refuses a second declaration that differs in a flag or a known argument.
     pub fn check_equivalent(&self, existing: &Self) -> Result<(), Refusal> {
         let resource = self.resource();
         check_same_field(resource, "durable", [self.durable, existing.durable])?;
@@ -290,6 +293,7 @@ impl QueueSpec {
 }
 
 impl ExchangeKind {
+    /// Refuses an unknown name in RabbitMQ's words.
     pub fn parse(name: &str) -> Result<Self, Refusal> {
         Self::from_name(name)
             .ok_or_else(|| Refusal::precondition(format!("unknown exchange type '{name}'")))

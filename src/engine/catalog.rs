@@ -2,12 +2,9 @@
 //! identify the thing; a value is an AMQP table, so a later version can add a field.
 
 use super::ids::MessageId;
-use super::queue::{Queue, split_list_key};
+use super::queue::Queue;
 use super::spec::*;
-use super::timers::Calendar;
-use super::users::Permission;
 use super::{Engine, QueueId};
-use crate::store::{FileName, StoreError};
 use crate::wire::{RawTable, Table, Value};
 
 /// Keys sort by kind in this order, which is one in which they can be restored.
@@ -37,6 +34,13 @@ pub(super) struct MessageIds {
 }
 
 impl MessageIds {
+    pub fn after(reserved: u64) -> Self {
+        Self {
+            last: reserved,
+            reserved,
+        }
+    }
+
     #[inline]
     pub fn issue(&mut self) -> MessageId {
         self.last += 1;
@@ -201,7 +205,7 @@ impl Fields {
         self.0.get(name)?.as_str().map(String::from)
     }
 
-    fn texts(&self, name: &str) -> Option<Vec<String>> {
+    pub fn texts(&self, name: &str) -> Option<Vec<String>> {
         let Value::Array(items) = self.0.get(name)? else {
             return None;
         };
@@ -215,18 +219,18 @@ impl Fields {
         self.0.get(name)?.as_integer()
     }
 
-    fn flag(&self, name: &str) -> bool {
+    pub fn flag(&self, name: &str) -> bool {
         self.0.get(name) == Some(&Value::Bool(true))
     }
 
-    fn bytes(&self, name: &str) -> Option<&[u8]> {
+    pub fn bytes(&self, name: &str) -> Option<&[u8]> {
         match self.0.get(name)? {
             Value::Bytes(bytes) => Some(bytes),
             _ => None,
         }
     }
 
-    fn table(&self, name: &str) -> Option<Table> {
+    pub fn table(&self, name: &str) -> Option<Table> {
         RawTable::parse(self.bytes(name)?)
             .ok()
             .map(RawTable::to_table)
@@ -291,181 +295,5 @@ impl Engine {
             ids.reserved = (ids.last / 1000 + 1) * 1000;
             self.save_broker_record();
         }
-    }
-
-    /// Gives `false` for a new data folder.
-    pub(super) fn restore(&mut self) -> Result<bool, StoreError> {
-        let records = self.store.definitions_snapshot();
-        for (key, value) in &records {
-            read_record(key, value)
-                .and_then(|(kind, fields)| self.restore_one(key, kind, &fields))
-                .ok_or_else(|| {
-                    let problem = "a definition cannot be read".into();
-                    StoreError::Damaged {
-                        file: FileName::Checkpoint,
-                        offset: 0,
-                        problem,
-                    }
-                })?;
-        }
-        for (key, list) in self.store.lists().collect::<Vec<_>>() {
-            let (serial, lane) = split_list_key(key);
-            self.next_queue_serial = self.next_queue_serial.max(serial + 1);
-            let Some(queue) = self
-                .queue_serials
-                .get(&serial)
-                .map(|&id| &mut self.queues[id])
-            else {
-                self.store.drop_list(list);
-                continue;
-            };
-            queue.attach(lane, list);
-            queue.next_seq = queue.next_seq.max(self.store.unused_seq(list));
-            if queue.refused_lane != Some(list) {
-                queue.recover_lane(lane as u8, list, &mut self.store);
-            }
-        }
-        Ok(!records.is_empty())
-    }
-
-    /// What belongs to something that is missing is forgotten. A repair leaves such things, and
-    /// so does a crash while a vhost is being deleted.
-    fn restore_one(&mut self, key: &[u8], kind: u8, fields: &Fields) -> Option<()> {
-        let (vhost, name) = (
-            fields.text("vhost").unwrap_or_default(),
-            fields.text("name").unwrap_or_default(),
-        );
-        match (kind, self.operator(&vhost)) {
-            (0, _) => {
-                let reserved = fields.number("unused_message_id")? as u64;
-                self.message_ids = MessageIds {
-                    last: reserved,
-                    reserved,
-                };
-                self.calendar = Calendar::starting(self.now, fields.number("clock_skew")?);
-            }
-            (1, _) => {
-                let password_hash = fields.bytes("password_hash")?.into();
-                let (algorithm, tags) = (
-                    HashAlgorithm::from_name(&fields.text("algorithm")?)?,
-                    fields.texts("tags")?,
-                );
-                self.users.insert(
-                    name.clone(),
-                    UserSpec {
-                        name,
-                        password_hash,
-                        algorithm,
-                        tags,
-                    },
-                );
-            }
-            (2, _) => {
-                let default_queue_type = QueueType::from_name(&fields.text("default_queue_type")?)?;
-                let (description, tags) = (fields.text("description")?, fields.texts("tags")?);
-                self.add_vhost(VhostSpec {
-                    name,
-                    description,
-                    tags,
-                    default_queue_type,
-                });
-            }
-            (3..=8, Err(_)) => drop(self.store.undefine(key)),
-            (3, Ok(actor)) => {
-                let [user, configure, write, read] =
-                    ["user", "configure", "write", "read"].map(|name| fields.text(name));
-                let spec = PermissionSpec {
-                    user: user?,
-                    vhost,
-                    configure: configure?,
-                    write: write?,
-                    read: read?,
-                };
-                self.vhosts[actor.vhost]
-                    .permissions
-                    .insert(spec.user.clone(), Permission::new(spec).ok()?);
-            }
-            (4, Ok(actor)) => {
-                let (pattern, apply_to) = (
-                    fields.text("pattern")?,
-                    ApplyTo::from_name(&fields.text("apply_to")?)?,
-                );
-                let (priority, definition) =
-                    (fields.number("priority")?, fields.table("definition")?);
-                self.vhosts[actor.vhost].policies.insert(PolicySpec {
-                    vhost,
-                    name,
-                    pattern,
-                    apply_to,
-                    priority,
-                    definition,
-                });
-                self.apply_policies(actor.vhost);
-            }
-            (5, Ok(actor)) => {
-                let (kind, arguments) = (
-                    ExchangeKind::from_name(&fields.text("type")?)?,
-                    fields.table("arguments")?,
-                );
-                let (auto_delete, internal) = (fields.flag("auto_delete"), fields.flag("internal"));
-                self.add_exchange(
-                    actor.vhost,
-                    ExchangeSpec {
-                        vhost,
-                        name,
-                        kind,
-                        durable: true,
-                        auto_delete,
-                        internal,
-                        arguments,
-                    },
-                );
-            }
-            (6, Ok(actor)) => {
-                let (auto_delete, arguments) =
-                    (fields.flag("auto_delete"), fields.table("arguments")?);
-                let spec = QueueSpec {
-                    vhost,
-                    name,
-                    durable: true,
-                    exclusive: false,
-                    auto_delete,
-                    arguments,
-                };
-                self.add_queue(actor.vhost, spec, fields.number("serial")? as u64, None);
-            }
-            (7, Ok(actor)) => {
-                let binding = BindingSpec {
-                    vhost,
-                    source: fields.text("source")?,
-                    destination_kind: DestinationKind::from_name(&fields.text("type")?)?,
-                    destination: fields.text("destination")?,
-                    routing_key: fields.text("key")?,
-                    arguments: fields.table("arguments")?,
-                };
-                if self.bind(&actor, binding.clone()).is_err() {
-                    self.forget(Stored::Binding(&binding));
-                }
-            }
-            (8, Ok(actor)) => {
-                let (serial, arguments) =
-                    (fields.number("serial")? as u64, fields.table("arguments")?);
-                let spec = QueueSpec {
-                    vhost,
-                    name,
-                    durable: true,
-                    arguments,
-                    ..QueueSpec::default()
-                };
-                let mut queue = Queue::new(actor.vhost, spec, serial, None, self.now.monotonic);
-                queue.deleted = true;
-                let id = self.queues.insert(queue);
-                self.queue_serials.insert(serial, id);
-                self.next_queue_serial = self.next_queue_serial.max(serial + 1);
-                self.schedule(id);
-            }
-            _ => return None,
-        }
-        Some(())
     }
 }

@@ -22,6 +22,7 @@ pub enum Watch {
     Everything,
 }
 
+/// One thing that the broker did.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
     pub at: Millis,
@@ -46,6 +47,7 @@ pub struct Receiver {
     pub consumer: Option<Name>,
 }
 
+/// What was done, with its cause.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum EventKind {
     /// The broker took a message. In a transaction, this is at the commit.
@@ -228,6 +230,7 @@ pub enum EventKind {
     },
 }
 
+/// One binding, and whether it took a message.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct BindingVerdict {
     pub destination_kind: DestinationKind,
@@ -249,6 +252,7 @@ pub enum Match {
     Headers(HeadersExplanation),
 }
 
+/// When a copy's time to live runs out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Expiry {
     pub at: Millis,
@@ -256,6 +260,7 @@ pub struct Expiry {
     pub own: bool,
 }
 
+/// A queue's `max-length` or `max-length-bytes`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Limit {
     Length(u64),
@@ -284,6 +289,7 @@ pub enum Hold {
     Standby,
 }
 
+/// Why a delivery went back to its queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RequeueCause {
     /// `basic.nack` or `basic.reject`, with requeue.
@@ -293,6 +299,7 @@ pub enum RequeueCause {
     ConnectionClosed,
 }
 
+/// Why a message left its queue unconsumed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Death {
     Rejected {
@@ -321,6 +328,7 @@ impl Death {
     }
 }
 
+/// Why a dead message went nowhere.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Discard {
     NoDeadLetterExchange,
@@ -351,6 +359,7 @@ pub enum Obstacle {
     },
 }
 
+/// Why a queue or an exchange went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DeleteCause {
     Requested,
@@ -363,6 +372,7 @@ pub enum DeleteCause {
     VhostDeleted,
 }
 
+/// Why a consumer stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum StopCause {
     Cancelled,

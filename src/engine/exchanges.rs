@@ -59,7 +59,7 @@ impl Engine {
     }
 
     /// A passive declare.
-    pub fn check_exchange(&self, actor: &Actor, name: &str) -> Result<(), Refusal> {
+    pub(crate) fn check_exchange(&self, actor: &Actor, name: &str) -> Result<(), Refusal> {
         check_not_default(name)?;
         self.find_exchange(actor.vhost, name).map(drop)
     }

@@ -20,6 +20,7 @@ pub enum FetchMode {
     Requeue,
 }
 
+/// One message of a [`Fetch`], and how many were ready behind it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fetched {
     pub message: MessageView,
@@ -82,6 +83,7 @@ impl Engine {
         Fetch(connection)
     }
 
+    /// Goes on with the fetch, and gives its messages once it has all of them.
     pub fn get_as(&mut self, fetch: &mut Fetch) -> Result<Vec<Fetched>, Stop> {
         self.advance_fetches();
         let finished = |_: &_, state: &mut FetchState| state.outcome != Err(Stop::NotYet);

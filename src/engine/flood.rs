@@ -23,6 +23,7 @@ pub(super) struct Drain {
 }
 
 impl Engine {
+    /// Whether the backlog is still over its share.
     pub fn is_flooded(&self, Flood(id): Flood) -> bool {
         let share = BACKLOG_BYTES / self.consumer_count.max(1) as u64;
         self.queues.get(id).is_some_and(|queue| {

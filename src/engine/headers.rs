@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::refusal::{Refusal, printed};
 use crate::wire::{Table, Value};
 
+/// How a headers binding judged a message.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HeadersExplanation {
     /// One satisfied header is enough (`x-match` is `any`); otherwise all are needed.
@@ -13,6 +14,7 @@ pub struct HeadersExplanation {
     pub matched: bool,
 }
 
+/// One of a binding's arguments, beside the message's header of that name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HeaderCheck {
     pub name: String,
@@ -98,6 +100,7 @@ pub(super) fn same_value(left: &Value, right: &Value) -> bool {
     }
 }
 
+/// Tries a binding's arguments on a message's headers.
 pub fn explain(arguments: &Table, headers: &Table) -> HeadersExplanation {
     let mode = Mode::of(arguments).unwrap_or_default();
     let checks = arguments

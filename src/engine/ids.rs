@@ -36,6 +36,7 @@ ids! {
     ConnectionId;
 }
 
+/// A channel, as its client numbers it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ChannelRef {
     pub connection: ConnectionId,

@@ -40,21 +40,24 @@ impl Engine {
         }
     }
 
+    /// As in [`Self::view`], for one queue.
     pub fn queue_view(&self, vhost: &str, name: &str, messages: usize) -> Option<QueueView> {
         let id = self.queue_named(*self.vhost_names.get(vhost)?, name)?;
         Some(self.view_queue(id, messages, &mut self.held_messages(messages)))
     }
 
+    /// As in [`Self::view`], for one exchange.
     pub fn exchange_view(&self, vhost: &str, name: &str) -> Option<ExchangeView> {
         let id = self.exchange_named(*self.vhost_names.get(vhost)?, name.as_bytes())?;
         Some(self.view_exchange(&self.exchanges[id]))
     }
 
-    pub fn connection_views(&self) -> Vec<ConnectionView> {
+    fn connection_views(&self) -> Vec<ConnectionView> {
         let ids = self.client_ids.keys();
         ids.filter_map(|&id| self.connection_view(id)).collect()
     }
 
+    /// `None` unless its vhost is open.
     pub fn connection_view(&self, id: ConnectionId) -> Option<ConnectionView> {
         let client = &self.clients[*self.client_ids.get(&id)?];
         Some(ConnectionView {
@@ -71,6 +74,7 @@ impl Engine {
         })
     }
 
+    /// Takes a step for each queue.
     pub fn totals(&self) -> Totals {
         let mut totals = self.totals.clone();
         for queue in self.queues.values() {

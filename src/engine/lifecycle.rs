@@ -83,15 +83,8 @@ impl Engine {
             description,
             ..VhostSpec::default()
         })?;
-        let [configure, write, read] = [".*"; 3].map(String::from);
-        self.put_permission(PermissionSpec {
-            user: name,
-            vhost: "/".into(),
-            configure,
-            write,
-            read,
-        })
-        .map(drop)
+        self.put_permission(PermissionSpec::everything(&name, "/"))
+            .map(drop)
     }
 
     /// At most 32 bytes, which nobody without the seed can predict.
@@ -110,6 +103,7 @@ impl Engine {
         )
     }
 
+    /// What the broker was started with.
     pub fn config(&self) -> &Config {
         &self.config
     }
@@ -205,6 +199,7 @@ impl Engine {
         self.reply_after.take()
     }
 
+    /// Whether a sync from [`Self::take_sync`] has completed.
     pub fn is_synced(&self, ticket: Ticket) -> bool {
         self.store.is_synced(ticket)
     }

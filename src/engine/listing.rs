@@ -69,6 +69,7 @@ impl Engine {
         names.collect()
     }
 
+    /// The open connections from the peers that are wanted, oldest first.
     pub fn connection_ids(&self, wanted: impl Fn(&Peer) -> bool) -> Vec<ConnectionId> {
         let is_wanted = |&(_, &client): &(_, &_)| {
             let info = self.clients[client].info.as_ref();
@@ -103,6 +104,7 @@ impl Engine {
         })
     }
 
+    /// `None` ends the walk.
     pub fn next_binding(&self, walk: &mut BindingWalk) -> Option<BindingSpec> {
         loop {
             let source = *walk.sources.last()?;

@@ -38,6 +38,8 @@ mod publish;
 mod queue;
 mod queues;
 mod refusal;
+mod restore;
+mod rotation;
 mod routing;
 mod salvage;
 mod spec;

@@ -41,6 +41,7 @@ const KEYS: [Row; 20] = [
 pub const POLICY_KEYS: [&str; KEYS.len()] = names(&KEYS);
 
 impl PolicySpec {
+    /// Refuses a pattern, a key or a value that RabbitMQ would.
     pub fn validate(&self) -> Result<(), Refusal> {
         check_name_length("a policy's name", &self.name)?;
         NamePattern::new(&self.pattern)?;
@@ -123,10 +124,12 @@ impl Policies {
             .map(|(spec, _)| spec)
     }
 
+    /// Passes over a policy with a key that this type of queue does not have.
     pub fn for_queue(&self, queue: &QueueSpec) -> Option<&PolicySpec> {
         self.find(&queue.name, |policy| policy.suits(queue.queue_type()))
     }
 
+    /// None applies to the default exchange.
     pub fn for_exchange(&self, exchange: &ExchangeSpec) -> Option<&PolicySpec> {
         let suits =
             |policy: &PolicySpec| matches!(policy.apply_to, ApplyTo::All | ApplyTo::Exchanges);
@@ -191,6 +194,7 @@ impl QueueSpec {
 }
 
 impl ExchangeSpec {
+    /// The argument wins over the policy.
     pub fn alternate(&self, policy: Option<&PolicySpec>) -> Option<String> {
         let tables = [
             Some(&self.arguments),

@@ -90,7 +90,11 @@ impl Engine {
     }
 
     /// A passive declare.
-    pub fn check_queue(&mut self, actor: &Actor, name: &str) -> Result<QueueStatus, Refusal> {
+    pub(crate) fn check_queue(
+        &mut self,
+        actor: &Actor,
+        name: &str,
+    ) -> Result<QueueStatus, Refusal> {
         if let Some(status) = self.reply_queue_status(actor, name) {
             return status;
         }

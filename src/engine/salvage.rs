@@ -129,14 +129,7 @@ fn complete(salvage: &mut Salvage<'_>) -> DataReport {
         };
         stand_in(Stored::Vhost(&spec), format!("vhost {vhost:?}"));
         if !has_user {
-            let [configure, write, read] = [".*"; 3].map(String::from);
-            let all = PermissionSpec {
-                user: "guest".into(),
-                vhost: vhost.into(),
-                configure,
-                write,
-                read,
-            };
+            let all = PermissionSpec::everything("guest", vhost);
             stand_in(
                 Stored::Permission(&all),
                 format!("all permissions for \"guest\" in vhost {vhost:?}"),

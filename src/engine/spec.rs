@@ -79,6 +79,7 @@ pub const BUILT_IN_EXCHANGES: [(&str, ExchangeKind); 7] = [
     ("amq.rabbitmq.trace", ExchangeKind::Topic),
 ];
 
+/// A namespace for exchanges, queues, policies and permissions.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct VhostSpec {
     pub name: String,
@@ -88,6 +89,7 @@ pub struct VhostSpec {
     pub default_queue_type: QueueType,
 }
 
+/// What `exchange.declare` says.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ExchangeSpec {
     pub vhost: String,
@@ -100,6 +102,7 @@ pub struct ExchangeSpec {
 }
 
 impl ExchangeSpec {
+    /// Whether it is one of the [`BUILT_IN_EXCHANGES`].
     pub fn is_built_in(&self) -> bool {
         BUILT_IN_EXCHANGES
             .iter()
@@ -107,6 +110,7 @@ impl ExchangeSpec {
     }
 }
 
+/// What `queue.declare` says.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct QueueSpec {
     pub vhost: String,
@@ -117,6 +121,7 @@ pub struct QueueSpec {
     pub arguments: Table,
 }
 
+/// What `queue.bind` or `exchange.bind` says.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct BindingSpec {
     pub vhost: String,
@@ -127,6 +132,7 @@ pub struct BindingSpec {
     pub arguments: Table,
 }
 
+/// Arguments for all the queues or exchanges whose names match.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PolicySpec {
     pub vhost: String,
@@ -139,6 +145,7 @@ pub struct PolicySpec {
     pub definition: Table,
 }
 
+/// Someone who may log in.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct UserSpec {
     pub name: String,

@@ -9,6 +9,7 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split('.').filter(move |_| !text.is_empty())
 }
 
+/// Whether a topic exchange would take this key by this pattern.
 pub fn matches(pattern: &str, key: &str) -> bool {
     explain(pattern, key).matched()
 }

@@ -55,6 +55,7 @@ impl UserSpec {
         }
     }
 
+    /// Whether this is the password. An empty one never is.
     pub fn accepts(&self, password: impl AsRef<[u8]>) -> bool {
         let (hash, password) = (&self.password_hash, password.as_ref());
         let matches = |salt| {
@@ -96,6 +97,19 @@ impl Permission {
 }
 
 impl PermissionSpec {
+    /// The user may configure, write and read anything in the vhost.
+    pub fn everything(user: &str, vhost: &str) -> Self {
+        let [configure, write, read] = [".*"; 3].map(String::from);
+        Self {
+            user: user.into(),
+            vhost: vhost.into(),
+            configure,
+            write,
+            read,
+        }
+    }
+
+    /// Refuses a pattern that is not a regular expression.
     pub fn validate(&self) -> Result<(), Refusal> {
         Permission::new(self.clone()).map(drop)
     }
@@ -111,6 +125,7 @@ pub struct Actor {
 }
 
 impl Engine {
+    /// `loopback` says whether the client is on the broker's own machine.
     pub fn authenticate(
         &self,
         user: &str,
@@ -129,6 +144,7 @@ impl Engine {
         self.users.get(name)
     }
 
+    /// The actor whom no permission binds.
     pub fn operator(&self, vhost: &str) -> Result<Actor, Refusal> {
         match self.vhost_names.get(vhost) {
             Some(&vhost) => Ok(Actor {
@@ -143,6 +159,7 @@ impl Engine {
         }
     }
 
+    /// Refuses a user who has no permissions in the vhost.
     pub fn actor(&self, user: &str, vhost: &str) -> Result<Actor, Refusal> {
         let operator = self.operator(vhost)?;
         if !self.vhosts[operator.vhost].permissions.contains_key(user) {

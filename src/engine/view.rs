@@ -20,6 +20,7 @@ pub struct View {
     pub connections: Vec<ConnectionView>,
 }
 
+/// An exchange, with what its policy makes of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ExchangeView {
     pub spec: ExchangeSpec,
@@ -29,6 +30,7 @@ pub struct ExchangeView {
     pub published_out: u64,
 }
 
+/// A queue, with what its policy makes of it. Sizes are those of bodies.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct QueueView {
     pub spec: QueueSpec,
@@ -54,6 +56,7 @@ pub struct QueueView {
     pub first_unacked: Vec<QueuedView>,
 }
 
+/// One message in one queue.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct QueuedView {
     pub place: Place,
@@ -66,6 +69,7 @@ pub struct QueuedView {
     pub holder: Option<Receiver>,
 }
 
+/// A message as a consumer would get it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MessageView {
     pub id: MessageId,
@@ -73,13 +77,13 @@ pub struct MessageView {
     pub routing_key: String,
     /// As on the wire; see [`MessageView::properties`].
     pub encoded_properties: Vec<u8>,
-    /// In events and views, at most the first [`MessageView::PREVIEW_BYTES`].
+    /// In events and views, at most the first 512 bytes.
     pub body: Vec<u8>,
     pub body_size: u64,
 }
 
 impl MessageView {
-    pub const PREVIEW_BYTES: usize = 512;
+    pub(super) const PREVIEW_BYTES: usize = 512;
 
     pub fn properties(&self) -> Properties<'_> {
         Properties::decode(&self.encoded_properties).unwrap_or_default()
@@ -90,6 +94,7 @@ impl MessageView {
     }
 }
 
+/// A subscription to a queue.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ConsumerView {
     pub channel: ChannelRef,
@@ -125,6 +130,7 @@ pub struct Peer {
     pub tls: bool,
 }
 
+/// A connection whose vhost is open.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ConnectionView {
     pub id: ConnectionId,
@@ -136,6 +142,7 @@ pub struct ConnectionView {
     pub channels: Vec<ChannelView>,
 }
 
+/// A channel's modes and counts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ChannelView {
     pub number: u16,

@@ -2,6 +2,7 @@
 
 use super::reader::{Reader, WireError, write_sized};
 
+/// What a client sends first.
 pub const PROTOCOL_HEADER: &[u8; 8] = b"AMQP\0\0\x09\x01";
 /// The bytes of a frame that are not its payload.
 pub const FRAME_OVERHEAD: usize = 8;
@@ -10,9 +11,10 @@ pub(crate) const FRAME_MAX: u32 = 131_072;
 /// A header frame cannot be split, and has twelve bytes before the properties.
 pub(crate) const MAX_PROPERTIES_BYTES: usize = FRAME_MAX as usize - FRAME_OVERHEAD - 12;
 /// The only class whose methods carry content.
-pub const BASIC_CLASS: u16 = 60;
+pub(crate) const BASIC_CLASS: u16 = 60;
 const FRAME_END: u8 = 0xCE;
 
+/// The first byte of a frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FrameKind {
     Method = 1,
@@ -21,6 +23,7 @@ pub enum FrameKind {
     Heartbeat = 8,
 }
 
+/// A frame, borrowed from the bytes that carry it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Frame<'a> {
     pub kind: FrameKind,
@@ -62,7 +65,7 @@ impl<'a> Frame<'a> {
     }
 
     /// How long the frame that `bytes` starts with says it is, once that much has arrived.
-    pub fn wire_len_of(bytes: &[u8]) -> Option<usize> {
+    pub(crate) fn wire_len_of(bytes: &[u8]) -> Option<usize> {
         let size = u32::from_be_bytes(*bytes.get(3..)?.first_chunk()?);
         Some((size as usize).saturating_add(FRAME_OVERHEAD))
     }
@@ -131,6 +134,6 @@ pub fn write_content(
     }
 }
 
-pub fn write_heartbeat(out: &mut Vec<u8>) {
+pub(crate) fn write_heartbeat(out: &mut Vec<u8>) {
     write_frame(out, FrameKind::Heartbeat, 0, |_| {});
 }

@@ -7,11 +7,8 @@ mod reader;
 mod reply_code;
 mod table;
 
-pub use frame::{
-    BASIC_CLASS, ContentHeader, FRAME_OVERHEAD, Frame, FrameKind, PROTOCOL_HEADER, write_content,
-    write_heartbeat,
-};
-pub(crate) use frame::{FRAME_MAX, MAX_PROPERTIES_BYTES};
+pub(crate) use frame::{BASIC_CLASS, FRAME_MAX, MAX_PROPERTIES_BYTES, write_heartbeat};
+pub use frame::{ContentHeader, FRAME_OVERHEAD, Frame, FrameKind, PROTOCOL_HEADER, write_content};
 pub use method::Method;
 pub use properties::Properties;
 pub use reader::WireError;

@@ -8,13 +8,6 @@ macro_rules! reply_codes {
         }
 
         impl ReplyCode {
-            pub fn from_number(number: u16) -> Option<Self> {
-                match number {
-                    $($number => Some(Self::$variant),)*
-                    _ => None,
-                }
-            }
-
             /// The word that starts a reply text, such as `NOT_FOUND`.
             pub fn name(self) -> &'static str {
                 match self {
@@ -34,11 +27,9 @@ reply_codes! {
     ResourceLocked = 405 "RESOURCE_LOCKED",
     PreconditionFailed = 406 "PRECONDITION_FAILED",
     FrameError = 501 "FRAME_ERROR",
-    SyntaxError = 502 "SYNTAX_ERROR",
     CommandInvalid = 503 "COMMAND_INVALID",
     ChannelError = 504 "CHANNEL_ERROR",
     UnexpectedFrame = 505 "UNEXPECTED_FRAME",
-    ResourceError = 506 "RESOURCE_ERROR",
     NotAllowed = 530 "NOT_ALLOWED",
     NotImplemented = 540 "NOT_IMPLEMENTED",
     InternalError = 541 "INTERNAL_ERROR",
@@ -50,7 +41,7 @@ impl ReplyCode {
     }
 
     /// The 4xx codes close one channel; the others close the whole connection.
-    pub fn closes_connection(self) -> bool {
+    pub(crate) fn closes_connection(self) -> bool {
         !(400..500).contains(&self.number())
     }
 }

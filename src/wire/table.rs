@@ -62,7 +62,7 @@ impl Value {
     }
 
     /// The type's name as RabbitMQ's reply texts spell it.
-    pub fn type_name(&self) -> &'static str {
+    pub(crate) fn type_name(&self) -> &'static str {
         self.tag_and_name().1
     }
 

@@ -373,16 +373,8 @@ fn administer(machine: &mut Machine, dice: &mut Dice<'_>) {
                         ..VhostSpec::default()
                     })
                     .unwrap();
-                let [configure, write, read] = [".*"; 3].map(String::from);
-                engine
-                    .put_permission(PermissionSpec {
-                        user: "guest".into(),
-                        vhost: "/".into(),
-                        configure,
-                        write,
-                        read,
-                    })
-                    .unwrap();
+                let all = PermissionSpec::everything("guest", "/");
+                engine.put_permission(all).unwrap();
             }
             1 => drop(engine.delete_policy("/", "p")),
             2..=6 => {
