@@ -3,6 +3,8 @@
 use std::process::Command;
 
 use serde_json::{Value, json};
+use warren::engine::QueueSpec;
+use warren::server::{Options, Server};
 
 use super::{Consumer, Http, Served, python, rabbitmq};
 
@@ -317,6 +319,37 @@ fn an_import_is_all_or_nothing_unless_told_to_skip() {
         served.http.ok("GET /api/queues?columns=name"),
         json!([{"name": "q"}])
     );
+}
+
+#[test]
+fn an_import_that_a_client_contradicts_says_how_far_it_got() {
+    let folder = tempfile::tempdir().unwrap();
+    let server = Server::start(Options::new(folder.path())).unwrap();
+    // Between two slices, once the import has begun.
+    server.handle().submit(|broker, now| {
+        broker.administer(now, |engine| {
+            let spec = QueueSpec {
+                vhost: "v".into(),
+                name: "q4998".into(),
+                auto_delete: true,
+                ..QueueSpec::default()
+            };
+            engine
+                .operator("v")
+                .is_ok_and(|actor| engine.declare_queue(&actor, spec).is_ok())
+        })
+    });
+    let http = Http::new(&format!("http://{}", server.http_address().unwrap()));
+    let queues: Vec<_> = (0..5000)
+        .map(|n| json!({"vhost": "v", "name": format!("q{n}")}))
+        .collect();
+    let file = json!({"vhosts": [{"name": "v"}], "queues": queues});
+    let (status, text) = http.text(&format!("POST /api/definitions {file}"));
+    // The vhost and its maker's permissions come first.
+    let is_exact = text.contains("stopped at queue 'q4998'") && text.contains("The 5000 of 5002");
+    assert!(status == 409 && is_exact, "{text}");
+    let statuses = ["q4997", "q4999"].map(|name| http.status(&format!("GET /api/queues/v/{name}")));
+    assert_eq!(statuses, [200, 404]);
 }
 
 #[test]

@@ -1,13 +1,13 @@
 //! Exporting and importing definitions, a slice at a time.
 
 use axum::body::Body;
-use axum::http::header;
+use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use foldhash::HashSet;
 use serde_json::json;
 
 use super::vhosts::makers_grant;
-use super::{Answer, Ask, Error, Login, done};
+use super::{Answer, Api, Ask, Error, Login, done};
 use crate::analysis::definitions::{self, Finding, Target};
 use crate::engine::{BindingFilter, BindingSpec, Definitions, DestinationKind, Engine};
 use crate::server::preload::explain;
@@ -104,16 +104,33 @@ async fn check_and_apply(ask: Ask, text: String) -> Result<Vec<Finding>, Error> 
         Ok(report)
     };
     let report = aside(check).await?.map_err(|refused| explain(&refused))?;
-    let mut steps = report.definitions.into_items().into_iter();
-    let apply = move |engine: &mut Engine, _: &mut ()| {
-        let outcome = steps.next().map(|step| engine.define(step)).transpose();
-        let stopped = |refusal| format!("a client's change stopped the import midway: {refusal}");
-        Ok(outcome.map_err(stopped)?.is_some())
-    };
-    api.in_slices((), apply).await?;
-    tracing::info!("imported definitions");
+    apply(&api, report.definitions).await?;
     for finding in &report.findings {
         tracing::warn!("not imported: {finding}");
     }
     Ok(report.findings)
+}
+
+/// The file has been checked, so only a change that a client makes meanwhile can stop it.
+async fn apply(api: &Api, definitions: Definitions) -> Result<(), Error> {
+    let items = definitions.into_items();
+    let total = items.len();
+    let mut items = items.into_iter().enumerate();
+    let step = move |engine: &mut Engine, _: &mut ()| {
+        let Some((done, item)) = items.next() else {
+            return Ok(false);
+        };
+        let name = item.to_string();
+        engine.define(item).map(|_| true).map_err(|refusal| {
+            let reason = format!(
+                "The import stopped at {name}, because a client changed the broker meanwhile: {refusal}\n\
+                 The {done} of {total} definitions before it were made, and none after it. The order is \
+                 vhosts, users, permissions, policies, exchanges, queues and bindings, each as in the file.\n\
+                 Undo the client's change, and import the file again."
+            );
+            tracing::warn!("{reason:?}");
+            Error::new(StatusCode::CONFLICT, "conflict", reason)
+        })
+    };
+    api.in_slices((), step).await
 }
