@@ -45,6 +45,7 @@ lint: tools-page tools-lint
 	$(NATIVE) cargo fmt --all --check
 	$(NATIVE) cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(WASM) cargo clippy --locked --workspace --target wasm32-unknown-unknown -- -D warnings
+	$(NATIVE) RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps --lib
 	"$(CACHE)/biome/node_modules/.bin/biome" lint --error-on-warnings $$(git ls-files '*.js' '*.mjs' '*.ts')
 	$(NATIVE) ruff check --no-cache .
 	shellcheck .ci/run .tools/*

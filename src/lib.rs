@@ -40,7 +40,6 @@ pub mod wire;
 #[doc(hidden)]
 pub mod cli;
 #[cfg(not(target_arch = "wasm32"))]
-#[allow(missing_docs)]
 pub mod server;
 
 pub use virtual_broker::{ScenarioError, VirtualBroker};

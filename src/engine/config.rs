@@ -5,6 +5,7 @@ use crate::store::Limits;
 
 /// A broker's settings. The limits default to RabbitMQ's, where it has them.
 #[derive(Clone, Debug)]
+#[warn(missing_docs)]
 pub struct Config {
     /// Generated names and salts come from this alone.
     pub seed: u64,

@@ -24,24 +24,31 @@ use std::thread::JoinHandle;
 
 use anyhow::{Context, anyhow};
 
-use crate::broker::{Broker, Config};
+use crate::broker::Broker;
+#[doc(inline)]
+pub use crate::broker::Config;
 use crate::engine::Now;
 use crate::store::{DiskCompletion, Limits};
 use event_loop::EventLoop;
+#[doc(hidden)]
 pub use folder::Folder;
 use http::Http;
 pub use http::HttpOptions;
 pub use preload::Preload;
 pub use tls::TlsOptions;
 
+/// What a [`Server`] is started with. Begin with [`Options::new`], and change what you need.
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// Port 0 takes any free port.
+    /// Where AMQP is served. Port 0 takes any free port.
     pub address: SocketAddr,
     /// `None` serves no page, management API or metrics.
     pub http: Option<HttpOptions>,
+    /// `None` opens no ports for TLS.
     pub tls: Option<TlsOptions>,
+    /// A file to import before the first client is served.
     pub definitions: Option<Preload>,
+    /// Where all that is durable is kept. It is made if it is missing.
     pub data_dir: PathBuf,
     /// Publishers are blocked while the process is larger than this. `None` is 60% of what the
     /// machine or the cgroup allows.
@@ -100,6 +107,7 @@ impl Handle {
 
     /// Runs `job` on the broker's thread, and again after each turn until it gives `true`. No
     /// client is served meanwhile, so it must be quick.
+    #[doc(hidden)]
     pub fn submit(&self, job: impl FnMut(&mut Broker, Now) -> bool + Send + 'static) {
         self.send(Input::Job(Box::new(job)));
     }
@@ -150,6 +158,7 @@ impl Server {
         Ok(server)
     }
 
+    /// Where AMQP is served.
     pub fn address(&self) -> SocketAddr {
         self.addresses[0]
     }
@@ -159,6 +168,7 @@ impl Server {
         self.addresses.get(1).copied()
     }
 
+    /// Where the page and the management API are served over TLS.
     pub fn https_address(&self) -> Option<SocketAddr> {
         self.http.as_ref()?.tls_address
     }
@@ -168,6 +178,7 @@ impl Server {
         self.http.as_ref().map(|http| http.address)
     }
 
+    /// For stopping it from another thread.
     pub fn handle(&self) -> Handle {
         self.handle.clone()
     }

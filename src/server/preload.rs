@@ -12,6 +12,7 @@ use crate::engine::Engine;
 /// Definitions to import at every start. They never reset a password that was changed since.
 #[derive(Clone, Debug)]
 pub struct Preload {
+    /// In the JSON format of RabbitMQ's export.
     pub file: PathBuf,
     /// Loads the rest, instead of refusing a file with parts that Warren cannot make.
     pub skip_unsupported: bool,

@@ -30,8 +30,11 @@ pub(crate) fn cryptography() -> CryptoProvider {
 pub struct TlsOptions {
     /// The server's certificate, followed by any intermediate ones.
     pub certificate: PathBuf,
+    /// Its private key, unencrypted. Both are PEM files.
     pub key: PathBuf,
+    /// Where AMQP is served over TLS.
     pub amqp_address: SocketAddr,
+    /// Where HTTPS is served.
     pub http_address: SocketAddr,
 }
 
