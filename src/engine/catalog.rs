@@ -219,6 +219,19 @@ impl Fields {
         self.0.get(name)?.as_integer()
     }
 
+    /// None gets anywhere near this bound, and below it they can be counted on from.
+    pub fn count(&self, name: &str) -> Option<u64> {
+        self.number(name)?
+            .try_into()
+            .ok()
+            .filter(|&count| count < 1 << 62)
+    }
+
+    /// It shares a list's key with a lane.
+    pub fn serial(&self) -> Option<u64> {
+        self.count("serial").filter(|&serial| serial < 1 << 47)
+    }
+
     pub fn flag(&self, name: &str) -> bool {
         self.0.get(name) == Some(&Value::Bool(true))
     }

@@ -55,7 +55,7 @@ impl Engine {
         );
         match (kind, self.operator(&vhost)) {
             (0, _) => {
-                self.message_ids = MessageIds::after(fields.number("unused_message_id")? as u64);
+                self.message_ids = MessageIds::after(fields.count("unused_message_id")?);
                 self.calendar = Calendar::starting(self.now, fields.number("clock_skew")?);
             }
             (1, _) => {
@@ -146,7 +146,7 @@ impl Engine {
                     auto_delete,
                     arguments,
                 };
-                self.add_queue(actor.vhost, spec, fields.number("serial")? as u64, None);
+                self.add_queue(actor.vhost, spec, fields.serial()?, None);
             }
             (7, Ok(actor)) => {
                 let binding = BindingSpec {
@@ -162,8 +162,7 @@ impl Engine {
                 }
             }
             (8, Ok(actor)) => {
-                let (serial, arguments) =
-                    (fields.number("serial")? as u64, fields.table("arguments")?);
+                let (serial, arguments) = (fields.serial()?, fields.table("arguments")?);
                 let spec = QueueSpec {
                     vhost,
                     name,

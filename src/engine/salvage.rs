@@ -53,13 +53,11 @@ fn complete(salvage: &mut Salvage<'_>) -> DataReport {
         .filter_map(|(key, value)| read_record(key, value))
     {
         has_user |= fields.text("algorithm").is_some();
-        if let (Some(serial), Some(vhost), Some(name)) = (
-            fields.number("serial"),
-            fields.text("vhost"),
-            fields.text("name"),
-        ) {
+        if let (Some(serial), Some(vhost), Some(name)) =
+            (fields.serial(), fields.text("vhost"), fields.text("name"))
+        {
             queues.insert(
-                serial as u64,
+                serial,
                 QueueReport {
                     vhost,
                     name,

@@ -65,6 +65,8 @@ pub(super) struct Calendar {
 
 impl Calendar {
     pub fn starting(now: super::Now, skew: i64) -> Self {
+        // No clock is thirty thousand years out, and within that nothing overflows.
+        let skew = skew.clamp(-1 << 50, 1 << 50);
         Self {
             ahead_of_monotonic: now.wall as i64 - skew - now.monotonic as i64,
             skew,

@@ -92,3 +92,25 @@ pub fn forge(choices: &[u8]) {
     );
     drop(machine.reopen());
 }
+
+#[test]
+fn no_number_in_a_definition_overflows() {
+    let mut original = original();
+    original.stop();
+    for name in ["clock_skew", "unused_message_id", "serial"] {
+        for number in [i64::MIN, -1, 1 << 46, 1 << 61, i64::MAX] {
+            let mut machine = original.clone();
+            machine.drive.edit(FileName::Checkpoint, |bytes| {
+                let field = format!("{name}l").into_bytes();
+                let at = bytes.windows(field.len()).position(|bytes| bytes == field);
+                bytes[at.unwrap() + field.len()..][..8].copy_from_slice(&number.to_be_bytes());
+                mend_checksums(FileName::Checkpoint, bytes);
+            });
+            if let Ok(mut machine) = machine.reopen() {
+                let hello = Frames::hello().queue("new", true, &[]);
+                machine.visit(hello.publish("", "new", persistent(), b"new"));
+                assert_eq!(machine.drain("new").len(), 1, "{name} {number}");
+            }
+        }
+    }
+}
