@@ -286,6 +286,31 @@ fn a_get_gives_all_that_it_took_whatever_the_query() {
 }
 
 #[test]
+fn a_held_dead_letter_is_in_every_sum() {
+    let served = Served::start(&[]);
+    let arguments = json!({"x-queue-type": "quorum", "x-overflow": "reject-publish",
+        "x-dead-letter-exchange": "missing", "x-dead-letter-strategy": "at-least-once"});
+    let http = &served.http;
+    http.ok(&format!(
+        "PUT /api/queues/%2F/q {}",
+        json!({"durable": true, "arguments": arguments})
+    ));
+    http.ok(r#"POST /api/exchanges/%2F//publish {"routing_key":"q","payload":"","payload_encoding":"string"}"#);
+    http.ok(r#"POST /api/queues/%2F/q/get {"count":1,"ackmode":"reject_requeue_false","encoding":"auto"}"#);
+    let overview = http.ok("GET /api/overview")["queue_totals"].take();
+    for sums in [
+        http.ok("GET /api/queues/%2F/q"),
+        http.ok("GET /api/vhosts/%2F"),
+        overview,
+    ] {
+        assert!(
+            sums["messages"] == 1 && sums["messages_ready"] == 0,
+            "{sums}"
+        );
+    }
+}
+
+#[test]
 fn only_the_payload_of_a_publish_may_be_large() {
     let served = Served::start(&[]);
     let (text, list) = (json!("x".repeat(2 << 20)), json!(vec![0; 1 << 20]));

@@ -24,6 +24,7 @@ async fn totals(ask: &Ask) -> Result<Totals, Error> {
         published: load.counts.enqueued,
         ready: load.ready,
         unacked: load.unacked,
+        dead: load.dead,
         connections: connections.len() as u64,
         channels: connections.iter().map(|it| it.channels.len() as u64).sum(),
         consumers: queues.iter().map(|it| it.consumers.len() as u64).sum(),
@@ -63,7 +64,7 @@ pub(super) async fn show(ask: Ask) -> Answer {
         "default_queue_type": "classic",
         "exchange_types": exchange_types(),
         "message_stats": traffic,
-        "queue_totals": rates.depth(owner, totals.ready, totals.unacked),
+        "queue_totals": rates.depth(owner, totals.ready, totals.unacked, totals.dead),
         "object_totals": {
             "connections": totals.connections,
             "channels": totals.channels,

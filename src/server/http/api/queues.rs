@@ -57,9 +57,11 @@ fn queue(ask: &Ask, view: &QueueView, policies: &Policies<'_>) -> Value {
             .traffic(owner, view.counts.enqueued, &view.counts)
             .into();
     }
-    let mut fields = with(fields, rates.depth(owner, view.ready, view.unacked));
+    let mut fields = with(
+        fields,
+        rates.depth(owner, view.ready, view.unacked, view.dead),
+    );
     if view.settings.holds_dead_letters {
-        fields["messages"] = (view.ready + view.unacked + view.dead).into();
         fields["messages_dlx"] = view.dead.into();
         fields["message_bytes_dlx"] = view.dead_bytes.into();
     }

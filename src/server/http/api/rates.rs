@@ -59,9 +59,16 @@ impl Rates {
         fields.collect()
     }
 
-    pub(super) fn depth(&self, owner: impl Hash, ready: u64, unacked: u64) -> Map<String, Value> {
+    /// `dead` are the dead letters that are being held.
+    pub(super) fn depth(
+        &self,
+        owner: impl Hash,
+        ready: u64,
+        unacked: u64,
+        dead: u64,
+    ) -> Map<String, Value> {
         let counts = [
-            ("messages", ready + unacked),
+            ("messages", ready + unacked + dead),
             ("messages_ready", ready),
             ("messages_unacknowledged", unacked),
         ];

@@ -13,6 +13,7 @@ use crate::engine::{ApplyTo, Counts, PermissionSpec, PolicySpec, QueueType, Queu
 pub(super) struct Load {
     pub ready: u64,
     pub unacked: u64,
+    pub dead: u64,
     pub counts: Counts,
 }
 
@@ -20,6 +21,7 @@ impl Load {
     pub fn add(&mut self, queue: &QueueView) {
         self.ready += queue.ready;
         self.unacked += queue.unacked;
+        self.dead += queue.dead;
         self.counts += queue.counts;
     }
 }
@@ -55,7 +57,10 @@ fn vhost(ask: &Ask, spec: &VhostSpec, loads: &HashMap<String, Load>) -> Value {
         "cluster_state": { &ask.api.node.name: "running" },
         "message_stats": rates.traffic(owner, load.counts.enqueued, &load.counts),
     });
-    with(fields, rates.depth(owner, load.ready, load.unacked))
+    with(
+        fields,
+        rates.depth(owner, load.ready, load.unacked, load.dead),
+    )
 }
 
 pub(super) async fn list(ask: Ask) -> Answer {
@@ -81,15 +86,7 @@ pub(super) async fn show(ask: Ask) -> Answer {
 
 /// As in RabbitMQ, a user who makes a vhost may do anything in it.
 pub(super) fn makers_grant(login: &Login, vhost: &str) -> Option<PermissionSpec> {
-    let [configure, write, read] = [".*"; 3].map(String::from);
-    let (user, vhost) = (login.name().into(), vhost.into());
-    (!login.is_operator()).then_some(PermissionSpec {
-        user,
-        vhost,
-        configure,
-        write,
-        read,
-    })
+    (!login.is_operator()).then(|| PermissionSpec::everything(login.name(), vhost))
 }
 
 /// What the body leaves out stays as it is.
