@@ -95,9 +95,16 @@ fn of_scenario(text: &str) -> Verdict {
             it.line, it.column, it.message, it.suggestion
         )
     });
+    let mut errors: Vec<String> = errors.collect();
+    if errors.is_empty() && scenario.statements.is_empty() {
+        errors.push(" error: there is no statement in this file".into());
+    }
     Verdict {
-        lines: errors.chain(warnings.iter().map(warning_line)).collect(),
-        errors: mistakes.len(),
+        errors: errors.len(),
+        lines: errors
+            .into_iter()
+            .chain(warnings.iter().map(warning_line))
+            .collect(),
         warnings: warnings.len(),
         contents: count(scenario.statements.len(), "statement"),
     }

@@ -54,6 +54,17 @@ fn a_definitions_file_is_known_by_its_contents() {
 }
 
 #[test]
+fn an_empty_file_is_an_error() {
+    for (name, cause) in [
+        ("a.warren", "no statement"),
+        ("a.JSON", "the file is empty"),
+    ] {
+        let Finished { code, stdout, .. } = check(name, "\n");
+        assert!(code == 1 && stdout.contains(cause), "{stdout}");
+    }
+}
+
+#[test]
 fn names_cannot_steer_the_terminal() {
     let Finished { stdout, .. } = check("a.warren", r#"queue "\u{1b}[2J" x-max-length=-1"#);
     assert!(

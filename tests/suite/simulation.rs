@@ -119,7 +119,7 @@ fn loops_and_floods_halt() {
     );
     for flood in [
         queues(40, "\nconsumer cN on qN") + "publish amq.fanout k size=16000000",
-        dying + "queue q\npublish amq.fanout k size=8000000",
+        dying + "queue q\npublish amq.fanout k size=4000000",
         "queue q\npublish \"\" q size=1000000 times=100000".to_owned(),
         "transaction\npublish \"\" q size=1000000 times=100000".to_owned(),
     ] {

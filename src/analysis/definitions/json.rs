@@ -151,6 +151,7 @@ pub(super) fn parse(text: &str) -> (Option<Value>, Vec<Slip>) {
                 .map_or(0, |start| start.chars().count())
                 + 1;
             let cause = match found {
+                _ if text.trim().is_empty() => "the file is empty",
                 _ if error.is_eof() => "the file ends in the middle. It may have been cut short",
                 Some('“' | '”' | '„' | '‘' | '’' | '＂') => {
                     "a curly quote, as word processors and blogs make them. Use straight quotes"

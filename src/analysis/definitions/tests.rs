@@ -236,7 +236,7 @@ fn slips_of_syntax_are_named_with_their_line_and_never_skipped() {
             "{\"queues\": [",
             "line 1: not JSON at column 12: the file ends",
         ),
-        ("", "line 1: not JSON at column 1: the file ends"),
+        ("", "line 1: not JSON at column 1: the file is empty"),
         ("{\0}\0", "line 1: not JSON at column 2: a zero byte"),
         ("[]", "the file: it should be one object"),
         (
@@ -250,6 +250,19 @@ fn slips_of_syntax_are_named_with_their_line_and_never_skipped() {
     ] {
         assert!(causes(text)[0].starts_with(cause), "{:?}", causes(text));
     }
+}
+
+#[test]
+fn a_number_in_quotes_is_named_as_the_cause() {
+    let causes = causes(&SHOP.replace("1500", "\"1500\"").replace(": 9", ": \"9\""));
+    assert!(
+        causes[0].ends_with("for \"max-length\" without quotes"),
+        "{causes:?}"
+    );
+    assert!(
+        causes[1].ends_with("for \"x-message-ttl\" without quotes"),
+        "{causes:?}"
+    );
 }
 
 #[test]

@@ -304,6 +304,13 @@ impl Clients {
         any
     }
 
+    /// Closes every connection politely, but those of clients that hang.
+    pub fn close_all(&mut self) {
+        for client in self.all.iter_mut().filter(|client| !client.frozen) {
+            client.close(&mut self.shared, None);
+        }
+    }
+
     /// Whether no client awaits an answer or a confirm.
     pub fn are_idle(&self) -> bool {
         let confirmed = |client: &Client| {

@@ -130,7 +130,7 @@ pub(super) fn lookalike(c: char) -> Option<(&'static str, &'static str)> {
         '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}' | '\u{feff}' | '\u{ad}' => {
             Some((
                 "an invisible character",
-                "Delete it, or type the line again.",
+                "Delete it, or put the text in \"quotes\" if you mean it.",
             ))
         }
         _ if c.is_control() => Some(("a control character", "Save the file as plain UTF-8 text.")),

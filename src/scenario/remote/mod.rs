@@ -79,10 +79,13 @@ pub fn run(
         news: 0,
         calm: false,
         interrupted,
-        watch,
+        watch: Some(watch),
     };
     let outcomes = run.play(&statements, scenario.duration_ms());
     let surprises = run.clients.surprises().iter().cloned().collect();
+    if outcomes.is_ok() {
+        run.take_leave();
+    }
     let cleaned = run.clean_up();
     outcomes.and_then(|outcomes| {
         cleaned.map(|()| Ending::Ran {
@@ -106,7 +109,8 @@ struct Run<'a> {
     /// Nothing has been done since the broker was last given time to finish.
     calm: bool,
     interrupted: &'a AtomicBool,
-    watch: &'a mut dyn FnMut(&Entry),
+    /// `None` once the scenario is over.
+    watch: Option<&'a mut dyn FnMut(&Entry)>,
 }
 
 impl Run<'_> {
@@ -131,11 +135,13 @@ impl Run<'_> {
     }
 
     fn report(&mut self, what: What) {
-        (self.watch)(&Entry {
-            at_ms: self.now,
-            line: self.line,
-            what,
-        });
+        if let Some(watch) = &mut self.watch {
+            watch(&Entry {
+                at_ms: self.now,
+                line: self.line,
+                what,
+            });
+        }
     }
 
     fn perform(&mut self, statement: &Statement) -> io::Result<()> {
@@ -312,9 +318,16 @@ impl Run<'_> {
         Ok(())
     }
 
+    /// Spares the broker's log a warning for each client. If that fails, the sockets close anyway.
+    fn take_leave(&mut self) {
+        self.watch = None;
+        self.clients.close_all();
+        self.settle().ok();
+    }
+
     fn clean_up(&mut self) -> io::Result<()> {
         static NEVER: AtomicBool = AtomicBool::new(false);
-        self.interrupted = &NEVER;
+        (self.interrupted, self.watch) = (&NEVER, None);
         // Fresh clients, as the old ones may be frozen or in the middle of something.
         self.sockets.close_all();
         self.clients = Clients::new(&Scenario::default(), self.clients.naming().clone());

@@ -9,7 +9,7 @@ use crate::engine::*;
 use crate::scenario::clients::LinkId;
 use crate::scenario::language::{Action, Kind, Statement};
 use crate::scenario::naming::GUEST;
-use crate::store::{DiskRequest, Limits, SimDisk};
+use crate::store::{DiskCompletion, DiskRequest, Limits, SimDisk};
 
 /// The wall clock at a scenario's start: 2026-01-01, so that `x-death` looks as it would.
 const EPOCH_MS: Millis = 1_767_225_600_000;
@@ -25,6 +25,8 @@ fn clock(now: Millis) -> Now {
 pub(super) struct Host {
     pub broker: Option<Broker>,
     pub sync_ms: Millis,
+    /// Read from the disk, and not yet counted as work.
+    pub bytes_read: u64,
     disk: SimDisk,
     small_window: bool,
     starts: u64,
@@ -40,6 +42,7 @@ impl Host {
         Self {
             broker: None,
             sync_ms: 0,
+            bytes_read: 0,
             disk: SimDisk::default(),
             small_window,
             starts: 0,
@@ -117,7 +120,11 @@ impl Host {
                 Some(request) => request,
             },
         };
-        broker.handle_disk(clock(now), self.disk.perform(request));
+        let done = self.disk.perform(request);
+        if let DiskCompletion::Read { buffer, .. } = &done {
+            self.bytes_read += buffer.len() as u64;
+        }
+        broker.handle_disk(clock(now), done);
         true
     }
 

@@ -387,7 +387,7 @@ impl Simulation {
             .map(Broker::take_events)
             .unwrap_or_default();
         let happenings = self.clients.take_happenings();
-        self.guard.steps += 1;
+        self.guard.steps += 1 + std::mem::take(&mut self.host.bytes_read) / BYTES_PER_STEP;
         for what in events
             .into_iter()
             .map(What::Broker)

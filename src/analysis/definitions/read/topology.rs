@@ -7,19 +7,23 @@ use crate::engine::{
     BindingSpec, DestinationKind, ExchangeKind, ExchangeSpec, PolicySpec, QueueSpec, QueueType,
 };
 use crate::scenario::{Policy, quote, quote_if_needed};
-use crate::wire::Value;
+use crate::wire::{Table, Value};
 
 impl Reader<'_> {
     pub(super) fn policy(&mut self, item: &mut Item) -> Read<()> {
         let (vhost, name) = self.identify("policy", item)?;
-        self.ledger.policy(PolicySpec {
+        let spec = PolicySpec {
             vhost,
             name,
             pattern: item.required("pattern")?,
             apply_to: Policy::target(item.text("apply-to")?.as_deref())?,
             priority: item.integer("priority")?,
             definition: item.table("definition")?,
-        })
+        };
+        let quoted = quoted_numbers(&spec.definition);
+        self.ledger
+            .policy(spec)
+            .map_err(|cause| with_advice(cause, &quoted))
     }
 
     pub(super) fn exchange(&mut self, item: &mut Item) -> Read<()> {
@@ -86,10 +90,11 @@ impl Reader<'_> {
             );
             return Ok(());
         }
+        let quoted = quoted_numbers(&spec.arguments);
         let said_already = format!(" for queue '{}' in vhost '{}'", spec.name, spec.vhost);
         self.ledger
             .queue(spec)
-            .map_err(|cause| cause.replace(&said_already, ""))
+            .map_err(|cause| with_advice(cause.replace(&said_already, ""), &quoted))
     }
 
     pub(super) fn binding(&mut self, item: &mut Item) -> Read<()> {
@@ -138,5 +143,25 @@ impl Reader<'_> {
             Some(end) => Err(format!("it needs {end}, which cannot be made")),
             None => self.ledger.bind(spec),
         }
+    }
+}
+
+/// The names whose values are numbers in quotes.
+fn quoted_numbers(table: &Table) -> Vec<String> {
+    let is_number = |text: &str| text.parse::<i64>().is_ok();
+    let quoted = table
+        .iter()
+        .filter(|(_, value)| value.as_str().is_some_and(is_number));
+    quoted.map(|(name, _)| name.to_owned()).collect()
+}
+
+/// The broker's own words do not show that the quotes are what is wrong.
+fn with_advice(cause: String, quoted_numbers: &[String]) -> String {
+    match quoted_numbers.iter().find(|name| cause.contains(*name)) {
+        Some(name) => format!(
+            "{cause}. Write the number for {} without quotes",
+            quote(name)
+        ),
+        None => cause,
     }
 }
