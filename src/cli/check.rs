@@ -5,11 +5,11 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 
-use super::files::read_at_most;
 use super::output::{complain, print_lines};
 use crate::analysis::definitions::{self, Severity, Target};
 use crate::analysis::warnings;
 use crate::scenario;
+use crate::server::text_file::read_at_most;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,10 +6,10 @@ use std::process::ExitCode;
 
 use anyhow::{Context, bail};
 
-use super::files::read_at_most;
 use super::lesson::open;
 use super::output::print_lines;
 use crate::classroom::{Gradebook, MAX_WORK_BYTES, Mark};
+use crate::server::text_file::read_at_most;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,10 +6,10 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 
-use super::files::read_at_most;
 use super::output::print_lines;
 use crate::analysis::link;
 use crate::classroom::{Exercise, Lesson, MAX_LESSON_BYTES, assignment_text, course};
+use crate::server::text_file::read_at_most;
 
 #[derive(clap::Args)]
 pub struct Args {

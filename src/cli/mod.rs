@@ -7,7 +7,6 @@ mod completions;
 mod ctl;
 mod data;
 mod equiv;
-mod files;
 mod grade;
 mod lesson;
 mod r#match;

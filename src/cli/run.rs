@@ -9,12 +9,12 @@ use std::sync::{Arc, mpsc};
 use anyhow::{anyhow, bail};
 
 use super::amqp_url::AmqpUrl;
-use super::files::read_at_most;
 use crate::scenario::narrate::{self, Story, printable};
 use crate::scenario::remote::{self, Ending, Target};
 use crate::scenario::{
     self, Entry, HappeningKind, Options, Outcome, Scenario, Simulation, Surprise, limits,
 };
+use crate::server::text_file::read_at_most;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -15,6 +15,7 @@ mod page_cache;
 pub(crate) mod preload;
 mod resources;
 pub(crate) mod socket;
+pub(crate) mod text_file;
 pub(crate) mod tls;
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};

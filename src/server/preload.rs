@@ -1,11 +1,10 @@
 //! A definitions file that is imported before the first client is served.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
 
+use super::text_file::read_at_most;
 use crate::analysis::definitions::{self, MAX_BYTES, Refused, Target};
 use crate::engine::Engine;
 
@@ -18,13 +17,9 @@ pub struct Preload {
     pub skip_unsupported: bool,
 }
 
-/// Stops one byte past the limit, which is enough for the reader to refuse the file.
 pub(crate) fn read_definitions(path: &Path) -> anyhow::Result<String> {
-    let mut text = String::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_string(&mut text))
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(text)
+    read_at_most(path, MAX_BYTES, "a definitions file")
+        .with_context(|| format!("cannot read {}", path.display()))
 }
 
 pub(super) fn explain(refused: &Refused) -> String {

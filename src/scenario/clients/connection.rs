@@ -93,6 +93,11 @@ pub(super) struct Transaction {
 }
 
 impl Channel {
+    /// Gives the transaction that a commit or a rollback has ended. The next begins at once.
+    pub fn end_transaction(&mut self) -> Transaction {
+        std::mem::take(self.transaction.get_or_insert_default())
+    }
+
     /// The tag of an unacked delivery: one of `actor`'s, if given.
     pub fn pick(&self, actor: Option<&str>, pick: &Pick) -> Option<u64> {
         let mut own = self

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::commands::{Command, Op};
-use super::connection::{Awaited, Client, Held, Transaction};
+use super::connection::{Awaited, Client, Held};
 use super::shared::Shared;
 use crate::scenario::entry::{HappeningKind, Parting, Seen};
 use crate::scenario::language::{Action, Closes, YOU};
@@ -328,10 +328,7 @@ impl Client {
                 }
             }
             (Method::TxCommitOk {}, _) => {
-                let ended = channel
-                    .transaction
-                    .replace(Transaction::default())
-                    .unwrap_or_default();
+                let ended = channel.end_transaction();
                 ended
                     .published
                     .iter()
@@ -339,10 +336,7 @@ impl Client {
                 HappeningKind::Committed
             }
             (Method::TxRollbackOk {}, _) => {
-                let ended = channel
-                    .transaction
-                    .replace(Transaction::default())
-                    .unwrap_or_default();
+                let ended = channel.end_transaction();
                 for held in ended.settled.into_iter().rev() {
                     channel.unacked.insert(held.tag, held);
                 }

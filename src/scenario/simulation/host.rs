@@ -255,15 +255,8 @@ fn administer(engine: &mut Engine, statement: &Statement) -> Result<(), String> 
                 ..VhostSpec::default()
             })
             .and_then(|new| {
-                let [configure, write, read] = [".*"; 3].map(String::from);
                 if new {
-                    engine.put_permission(PermissionSpec {
-                        user: GUEST.to_owned(),
-                        vhost: name,
-                        configure,
-                        write,
-                        read,
-                    })
+                    engine.put_permission(PermissionSpec::everything(GUEST, &name))
                 } else {
                     Ok(false)
                 }

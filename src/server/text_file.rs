@@ -1,4 +1,4 @@
-//! Reading the files that a command is given.
+//! Reading a file that a user names.
 
 use std::io::Read;
 use std::path::Path;
@@ -16,5 +16,7 @@ pub fn read_at_most(path: &Path, most_bytes: usize, kind: &str) -> anyhow::Resul
         "{kind} may be {} MiB long at most",
         most_bytes >> 20
     );
-    String::from_utf8(bytes).context("this is not UTF-8 text; save it as UTF-8")
+    String::from_utf8(bytes)
+        .ok()
+        .context("this is not UTF-8 text; save it as UTF-8")
 }
