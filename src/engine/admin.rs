@@ -25,13 +25,7 @@ impl Engine {
     /// Adds the vhost with its built-in exchanges, or replaces its settings.
     pub fn put_vhost(&mut self, spec: VhostSpec) -> Result<bool, Refusal> {
         check_name("a vhost's name", &spec.name)?;
-        // What is left of a namesake has the same keys in the catalog.
-        if self.is_administering() && !self.vhost_names.contains_key(spec.name.as_str()) {
-            let mut vhosts = self.vhosts.values();
-            if vhosts.any(|vhost| *vhost.name == spec.name) {
-                self.finish_chores();
-            }
-        }
+        self.finish_namesake(&spec.name, None);
         self.save(Stored::Vhost(&spec));
         let existing = self.vhost_names.get(spec.name.as_str()).copied();
         match existing {

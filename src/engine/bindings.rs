@@ -10,10 +10,10 @@ use super::ids::Name;
 use super::refusal::{Refusal, Stop};
 use super::spec::{Access, BindingSpec, DestinationKind};
 use super::users::Actor;
-use super::{Engine, ExchangeId};
+use super::{Engine, ExchangeId, QueueId};
 use crate::wire::Table;
 
-const BINDINGS_PER_TURN: usize = 4096;
+pub(super) const BINDINGS_PER_TURN: usize = 4096;
 
 /// What makes a binding the same as another from the same source.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -149,23 +149,34 @@ impl Engine {
         true
     }
 
+    /// Each with its number of bindings to the destination.
+    fn sources_of(&self, destination: Destination) -> impl Iterator<Item = (ExchangeId, usize)> {
+        let from = self.sources.range((destination, ExchangeId::lowest())..);
+        from.map_while(move |(&(to, source), &count)| {
+            (to == destination).then_some((source, count))
+        })
+    }
+
+    pub(super) fn count_bindings_to(&self, id: QueueId) -> usize {
+        let sources = self.sources_of(Destination::Queue(id));
+        sources.map(|(_, count)| count).sum()
+    }
+
     fn bindings_to(
         &self,
         destination: Destination,
     ) -> impl Iterator<Item = (ExchangeId, BindingKey)> {
-        let ends = self
-            .sources
-            .range((destination, ExchangeId::lowest())..)
-            .map(|(&ends, _)| ends);
-        ends.take_while(move |ends| ends.0 == destination)
-            .flat_map(move |(_, source)| {
-                let keys = self.exchanges[source]
-                    .bindings
-                    .range(BindingKey::first_to(destination)..)
-                    .map(|(key, _)| key);
-                keys.take_while(move |key| key.destination == destination)
-                    .map(move |key| (source, key.clone()))
+        self.sources_of(destination)
+            .flat_map(move |(source, count)| {
+                let bindings = &self.exchanges[source].bindings;
+                let from = bindings.range(BindingKey::first_to(destination)..);
+                from.take(count).map(move |(key, _)| (source, key.clone()))
             })
+    }
+
+    /// Not if it leads to a deleted queue, and is only waiting for its turn to go.
+    pub(super) fn is_listed(&self, key: &BindingKey) -> bool {
+        !matches!(key.destination, Destination::Queue(id) if self.queues[id].deleted)
     }
 
     /// Gives the auto-delete exchanges that are left without a binding.

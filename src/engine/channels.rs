@@ -107,13 +107,12 @@ impl Engine {
 
     /// Does nothing if it is not open.
     pub(crate) fn close_client(&mut self, id: ConnectionId, refusal: Option<Refusal>) {
-        let Some(&client) = self.client_ids.get(&id) else {
+        let Some(client) = self.client_ids.remove(&id) else {
             return;
         };
         while let Some((_, &channel)) = self.clients[client].channels.first_key_value() {
             self.remove_channel(channel, RequeueCause::ConnectionClosed);
         }
-        self.client_ids.remove(&id);
         let client = (self.clients.remove(client)).expect("an id is removed with its client");
         let queues = client.exclusive_queues.into_iter().rev().collect();
         self.advance(Chore::Ownerless(queues));

@@ -19,6 +19,8 @@ pub(super) enum Chore {
     Answers(ChannelId),
     /// The exclusive queues of a connection that has closed.
     Ownerless(Vec<QueueId>),
+    /// The bindings of a queue that went without warning.
+    Unbinding(QueueId),
     Policies(Contents),
     /// It has lost its name and its record, so a restart would finish the job.
     DeletedVhost(Contents),
@@ -49,6 +51,7 @@ impl Engine {
             Chore::Ownerless(queues) => self.work_through(queues, |engine, id| {
                 engine.remove_queue_in_slices(id, DeleteCause::OwnerClosed)
             }),
+            Chore::Unbinding(id) => self.unbind_queue(*id).map(|()| self.schedule(*id)),
             Chore::Policies(contents) => self.reapply_policies(contents),
             Chore::DeletedVhost(contents) => self.empty_vhost(contents),
         };
@@ -75,6 +78,21 @@ impl Engine {
             self.advance(chore);
         }
         self.work_left = left;
+    }
+
+    /// Call before a name is used anew: what is left of its last bearer has the same keys in the
+    /// catalog.
+    pub(super) fn finish_namesake(&mut self, vhost: &str, queue: Option<&str>) {
+        let is_namesake = |chore: &Chore| match (chore, queue) {
+            (Chore::DeletedVhost(it), None) => *self.vhosts[it.vhost].name == *vhost,
+            (&Chore::Unbinding(id), Some(name)) => {
+                (self.queues.get(id)).is_some_and(|it| it.spec.vhost == vhost && *it.name == *name)
+            }
+            _ => false,
+        };
+        if self.chores.iter().any(is_namesake) {
+            self.finish_chores();
+        }
     }
 
     /// For an operation that its caller will ask for again, once others have had a turn.
@@ -121,6 +139,13 @@ impl Engine {
         Ok(())
     }
 
+    fn unbind_queue(&mut self, id: QueueId) -> Result<(), Stop> {
+        self.shed_bindings(Destination::Queue(id))?;
+        let abandoned = self.remove_bindings_to(Destination::Queue(id));
+        self.remove_exchanges(abandoned, DeleteCause::AutoDelete);
+        Ok(())
+    }
+
     fn reapply_policies(&mut self, contents: &mut Contents) -> Result<(), Stop> {
         self.work_through(&mut contents.exchanges, |engine, id| {
             engine.work_left -= POLICY_WORK;
@@ -141,6 +166,7 @@ impl Engine {
     fn empty_vhost(&mut self, contents: &mut Contents) -> Result<(), Stop> {
         self.work_through(&mut contents.queues, |engine, id| {
             engine.remove_queue_in_slices(id, DeleteCause::VhostDeleted)?;
+            engine.unbind_queue(id)?;
             // Its dead letters have nowhere to go.
             if engine.queues.contains_key(id) {
                 engine.free_queue(id);

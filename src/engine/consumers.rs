@@ -330,7 +330,12 @@ impl Engine {
             return;
         }
         if queue.consumers.is_empty() && queue.spec.auto_delete {
-            return self.remove_queue(id, DeleteCause::AutoDelete);
+            // An exclusive queue is about to go anyway, in slices.
+            let is_ownerless = |owner| !self.client_ids.contains_key(&owner);
+            if !(self.work_left <= 0 && queue.owner.is_some_and(is_ownerless)) {
+                self.remove_queue(id, DeleteCause::AutoDelete);
+            }
+            return;
         }
         if queue.settings.single_active_consumer {
             self.choose_active_consumer(id);

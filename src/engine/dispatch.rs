@@ -82,7 +82,7 @@ impl Engine {
         }
         match progress {
             Progress::Made => self.schedule(id),
-            Progress::Settled if deleted => self.free_queue(id),
+            Progress::Settled if deleted && self.count_bindings_to(id) == 0 => self.free_queue(id),
             _ => {}
         }
     }

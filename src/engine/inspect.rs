@@ -152,6 +152,7 @@ impl Engine {
                 exchange
                     .bindings
                     .iter()
+                    .filter(|(key, _)| self.is_listed(key))
                     .map(|(key, arguments)| self.binding_spec(id, key, arguments)),
             );
             all[start..].sort_by(|left, right| left.destination.cmp(&right.destination));

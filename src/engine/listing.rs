@@ -118,11 +118,14 @@ impl Engine {
                 .get(source)
                 .and_then(|exchange| exchange.bindings.range((start, Bound::Unbounded)).next())
                 .filter(|(key, _)| walk.destination.is_none_or(|only| only == key.destination));
-            if let Some((key, arguments)) = next {
-                walk.last = Some(key.clone());
+            let Some((key, arguments)) = next else {
+                walk.sources.pop();
+                continue;
+            };
+            walk.last = Some(key.clone());
+            if self.is_listed(key) {
                 return Some(self.binding_spec(source, key, arguments));
             }
-            walk.sources.pop();
         }
     }
 }

@@ -119,7 +119,7 @@ pub(super) struct Queue {
     /// RabbitMQ applies a length limit to requeued messages before it offers them again, and to
     /// a new message before its TTL.
     pub trim_first: bool,
-    /// Deleted, and staying only to send on what is `dead`.
+    /// Deleted, and staying only to send on what is `dead`, or until its bindings are gone.
     pub deleted: bool,
     pub routed_in: u64,
     pub counts: Counts,

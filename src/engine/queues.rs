@@ -1,7 +1,9 @@
 //! Declaring, purging and deleting queues.
 
 use super::binding_index::Destination;
+use super::bindings::BINDINGS_PER_TURN;
 use super::catalog::Stored;
+use super::chores::Chore;
 use super::dispatch::REMOVAL_WORK;
 use super::event::{DeleteCause, EventKind, StopCause};
 use super::exchanges::check_unreserved;
@@ -142,6 +144,7 @@ impl Engine {
             self.check_access(actor, Access::Read, "queue", &spec.name)?;
             self.check_access(actor, Access::Write, "exchange", &exchange.to_string())?;
         }
+        self.finish_namesake(&spec.vhost, Some(&spec.name));
         let serial = self.next_queue_serial;
         if spec.durable {
             self.save(Stored::Queue(&spec, serial));
@@ -288,7 +291,12 @@ impl Engine {
         while let Some(&(_, consumer)) = self.queues[id].consumers.first() {
             self.stop_consumer(consumer, StopCause::QueueDeleted);
         }
-        let abandoned = self.remove_bindings_to(Destination::Queue(id));
+        let abandoned = if self.count_bindings_to(id) > BINDINGS_PER_TURN {
+            self.chores.push_back(Chore::Unbinding(id));
+            Vec::new()
+        } else {
+            self.remove_bindings_to(Destination::Queue(id))
+        };
         let messages = self.clear_ready(id) + std::mem::take(&mut self.queues[id].unacked).count;
         let queue = &mut self.queues[id];
         self.timers
@@ -314,7 +322,7 @@ impl Engine {
         self.remove_exchanges(abandoned, DeleteCause::AutoDelete);
     }
 
-    /// The end of a deleted queue, once it has no dead letter left to send.
+    /// The end of a deleted queue, once it has no binding, and no dead letter left to send.
     pub(super) fn free_queue(&mut self, id: QueueId) {
         let queue = self.queues.remove(id).expect("a queue is freed once");
         self.queue_serials.remove(&queue.serial);

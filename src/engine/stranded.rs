@@ -98,6 +98,9 @@ impl Engine {
                 has_route = true;
                 continue;
             };
+            if self.queues[target].deleted {
+                continue;
+            }
             if self.is_cycle(id, target, dead, &parts, reason) {
                 let target = self.queues[target].name.clone();
                 cycle = Some(Obstacle::Cycle { target });

@@ -165,8 +165,8 @@ fn commit(count: usize, properties: Properties<'_>, size: usize) -> Duration {
     longest
 }
 
-/// Each has a binding and a message.
-fn with_queues(count: usize, exclusive: bool) -> (Rig, ConnectionId) {
+/// Each has a binding and a message and, if it is auto-deleted, a consumer.
+fn with_queues(count: usize, exclusive: bool, auto_delete: bool) -> (Rig, ConnectionId) {
     let mut frames = Frames::hello();
     for number in 0..count {
         let queue = &format!("orders.{number}");
@@ -175,12 +175,15 @@ fn with_queues(count: usize, exclusive: bool) -> (Rig, ConnectionId) {
             passive: false,
             durable: true,
             exclusive,
-            auto_delete: false,
+            auto_delete,
             no_wait: false,
             arguments: Table::default(),
         };
         frames = frames.method(declare).bind(queue, "amq.topic", queue);
         frames = frames.publish("", queue, persistent(), b"");
+        if auto_delete {
+            frames = frames.consume(queue, true);
+        }
     }
     let mut rig = Rig::new();
     let id = rig.connect(frames);
@@ -199,15 +202,22 @@ fn policy(count: usize) -> Duration {
             .map(|(name, value)| (&name[2..], value))
             .collect(),
     };
-    (with_queues(count, false).0).time_admin(|engine| engine.put_policy(spec).unwrap())
+    (with_queues(count, false, false).0).time_admin(|engine| engine.put_policy(spec).unwrap())
 }
 
 fn delete_vhost(count: usize) -> Duration {
-    (with_queues(count, false).0).time_admin(|engine| engine.delete_vhost("/"))
+    (with_queues(count, false, false).0).time_admin(|engine| engine.delete_vhost("/"))
 }
 
-fn lose_owner(count: usize) -> Duration {
-    let (mut rig, id) = with_queues(count, true);
+fn delete_bound(count: usize) -> Duration {
+    let bind = |frames: Frames, n: usize| frames.bind("q", "amq.topic", &n.to_string());
+    let mut rig = Rig::new();
+    rig.connect((0..count).fold(Frames::hello().queue("q", true, &[]), bind));
+    rig.time_admin(|engine| engine.delete_queue(&engine.operator("/")?, "q", true, false))
+}
+
+fn lose_owner(count: usize, auto_delete: bool) -> Duration {
+    let (mut rig, id) = with_queues(count, true, auto_delete);
     rig.time(|broker, now| broker.handle_disconnect(now, id))
 }
 
@@ -225,7 +235,7 @@ fn delete_consumed(count: usize) -> Duration {
 type Job = (&'static str, usize, fn(usize) -> Duration);
 
 #[rustfmt::skip]
-const JOBS: [Job; 16] = [
+const JOBS: [Job; 18] = [
     ("disconnect with unacked deliveries", 100_000, |n| disconnect(n, 1)),
     ("disconnect two consumers that share them", 100_000, |n| disconnect(n, 2)),
     ("recover them", 100_000, |n| settle(n, Method::BasicRecover { requeue: true })),
@@ -234,14 +244,16 @@ const JOBS: [Job; 16] = [
     ("dead-letter them at once", 100_000, |n| nack(n, false)),
     ("delete their queue", 100_000, delete_unacked),
     ("purge requeued messages", 100_000, purge_requeued),
-    ("commit persistent messages of 16 B", 10_000, |n| commit(n, persistent(), 16)),
+    ("commit persistent messages of 16 B", 100_000, |n| commit(n, persistent(), 16)),
     ("commit persistent messages of 1 KiB", 10_000, |n| commit(n, persistent(), 1 << 10)),
     ("commit transient messages of 1 KiB", 10_000, |n| commit(n, Properties::default(), 1 << 10)),
     ("commit persistent messages of 1 MiB", 25, |n| commit(n, persistent(), 1 << 20)),
     ("apply a policy to queues", 10_000, policy),
     ("delete a vhost with queues", 10_000, delete_vhost),
     ("delete a vhost with connected consumers", 1000, delete_consumed),
-    ("disconnect the owner of exclusive queues", 10_000, lose_owner),
+    ("delete a queue with bindings, if unused", 10_000, delete_bound),
+    ("disconnect the owner and consumer of auto-delete queues", 10_000, |n| lose_owner(n, true)),
+    ("disconnect the owner of exclusive queues", 10_000, |n| lose_owner(n, false)),
 ];
 
 fn main() {

@@ -1,4 +1,4 @@
-//! Each limit of docs/compatibility.md: up to it is fine, and past it comes a refusal that names it,
+//! The AMQP limits of docs/running.md: up to one is fine, and past it comes a refusal that names it,
 //! without waiting for the rest.
 
 use warren::broker::Config;

@@ -175,6 +175,30 @@ fn every_exclusive_queue_goes_with_its_owner() {
 }
 
 #[test]
+fn the_bindings_of_an_expired_queue_neither_show_nor_pass_to_its_namesake() {
+    let mut machine = Machine::fresh(Limits::default());
+    let declare = Frames::hello().queue("q", true, &[("x-expires", 1000.into())]);
+    let bind = |frames: Frames, n: u32| frames.bind("q", "amq.direct", &n.to_string());
+    machine.visit((0..5000).fold(declare, bind));
+    machine.advance(1000);
+    machine.fire_timers();
+    let engine = machine.broker.engine();
+    assert_eq!((engine.totals().queues, engine.bindings()), (0, vec![]));
+    assert_eq!(machine.broker.poll_timeout(), Some(machine.now.monotonic));
+
+    for is_rested in [true, false] {
+        let mut machine = machine.clone();
+        if is_rested {
+            machine.work();
+        }
+        machine.visit(bind(Frames::hello().queue("q", true, &[]), 4999));
+        machine.stop();
+        let bindings = machine.reopen().unwrap().broker.engine().bindings();
+        assert_eq!(bindings.len(), 1);
+    }
+}
+
+#[test]
 fn nothing_of_a_half_deleted_vhost_comes_back() {
     let (mut machine, _) = many_queues(false);
     machine
