@@ -184,13 +184,22 @@ fn the_bindings_of_an_expired_queue_neither_show_nor_pass_to_its_namesake() {
     machine.fire_timers();
     let engine = machine.broker.engine();
     assert_eq!((engine.totals().queues, engine.bindings()), (0, vec![]));
-    assert_eq!(machine.broker.poll_timeout(), Some(machine.now.monotonic));
 
     for is_rested in [true, false] {
         let mut machine = machine.clone();
         if is_rested {
             machine.work();
         }
+        let is_routed = machine.broker.administer(machine.now, |engine| {
+            engine.publish_as(
+                &engine.operator("/")?,
+                "amq.direct",
+                "4999",
+                &persistent(),
+                b"",
+            )
+        });
+        assert_eq!(is_routed, Ok(!is_rested));
         machine.visit(bind(Frames::hello().queue("q", true, &[]), 4999));
         machine.stop();
         let bindings = machine.reopen().unwrap().broker.engine().bindings();

@@ -9,6 +9,7 @@ mod command;
 mod crashes;
 mod damage;
 mod differential;
+mod held_letters;
 mod hostile;
 mod limits;
 mod live;
