@@ -37,6 +37,7 @@ impl Item {
         }
     }
 
+    #[cfg(not(target_arch = "wasm32"))]
     pub fn has(&self, key: &str) -> bool {
         self.0.iter().any(|(written, _)| is_key(written, key))
     }
