@@ -16,7 +16,7 @@ exchange sorter headers
 queue Q1 x-dead-letter-exchange="" x-dead-letter-routing-key=dead
 queue Q2 durable x-max-priority=5
 queue dead
-queue delay x-message-ttl=50ms x-dead-letter-exchange=animals
+queue delay x-message-ttl=1m x-dead-letter-exchange=animals
 queue small x-max-length=1 x-overflow=reject-publish
 bind Q1 to animals *.orange.*
 bind exchange sorter to animals lazy.#
