@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { assertAccessible, screenshot, startSite } from "./harness.js";
-import { button, choose, editor, linkTo, node, textIs } from "./workshop.js";
+import { linkTo, node } from "./picture.js";
+import { button, choose, editor, textIs } from "./workshop.js";
 
 const site = await startSite();
 after(() => site.close());

@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { after, test } from "node:test";
 import { DIST, screenshot, startSite } from "./harness.js";
-import { node, stored } from "./workshop.js";
+import { node } from "./picture.js";
+import { stored } from "./workshop.js";
 
 const site = await startSite();
 after(() => site.close());

@@ -154,7 +154,6 @@ test("nodes are dragged, and the picture is panned, zoomed and fitted, by pointe
     await press(page, "Zoom in");
     await node(page, "queue:exact").press("Enter");
     await press(page, "Close the inspector");
-    
     await node(page, "exchange:market").press("+");
     assert((await ticker.boundingBox()).width > width * 1.5);
     await press(page, "Fit the picture");
@@ -162,6 +161,30 @@ test("nodes are dragged, and the picture is panned, zoomed and fitted, by pointe
     await node(page, "exchange:market").press("ArrowDown");
     assert((await centre(market))[1] > y - 80);
   }));
+
+test("a pinch zooms the picture and not the page, on a screen and on a touchpad", () =>
+  site.visit(
+    "?embed#example=stocks",
+    async (page) => {
+      const market = node(page, "exchange:market").locator(".body");
+      const [[x, y], { width }] = [await centre(market), await market.boundingBox()];
+      const session = await page.context().newCDPSession(page);
+      const touch = (type, ...reaches) =>
+        session.send("Input.dispatchTouchEvent", { type, touchPoints: reaches.map((reach, id) => ({ id, x: x + reach, y })) });
+      await touch("touchStart", -30, 30);
+      for (const reach of [40, 50, 60]) await touch("touchMove", -reach, reach);
+      await touch("touchEnd");
+      const pinched = await market.boundingBox();
+      assert(Math.abs(pinched.width / width - 2) < 0.05, `${width} px became ${pinched.width}`);
+      assert(Math.abs(pinched.x + pinched.width / 2 - x) < 3);
+
+      const pinchOnTouchpad = (svg) => svg.dispatchEvent(new WheelEvent("wheel", { ctrlKey: true, deltaY: 60, bubbles: true, cancelable: true }));
+      assert.equal(await page.locator(".picture").evaluate(pinchOnTouchpad), false, "the browser is told to do nothing");
+      assert((await market.boundingBox()).width < pinched.width * 0.9);
+      assert.equal(await page.evaluate(() => visualViewport.scale), 1);
+    },
+    { hasTouch: true },
+  ));
 
 test("names and bodies stay text, in the page and in its SVG; Chinese can be typed", () =>
   site.visit(linkTo('exchange 动物 topic\nqueue "<script>a()</script>\\u{1}"\nbind "<script>a()</script>\\u{1}" to 动物 兔子.*'), async (page) => {

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { assertAccessible, screenshot, startSite } from "./harness.js";
-import { button, choose, download, drop, editor, linkTo, node, shareLink, stored, textIs } from "./workshop.js";
+import { linkTo, node } from "./picture.js";
+import { button, choose, download, drop, editor, shareLink, stored, textIs } from "./workshop.js";
 
 const site = await startSite();
 after(() => site.close());
@@ -140,6 +141,25 @@ test("a dropped definitions file is drawn and marked, and its secrets go nowhere
     await node(page, "queue:us").waitFor();
     assert.doesNotMatch(await stored(page), /secret/);
   }));
+
+test("a tall topology opens legibly, follows the keyboard, and can be seen whole", () => {
+  const queues = Array.from({ length: 33 }, (_, n) => `queue q${n} x-dead-letter-exchange=late\nbind q${n} to events key.${n}\n`);
+  return site.visit(linkTo(`exchange events topic\nexchange late fanout\n${queues.join("")}`), async (page) => {
+    const isInSight = (name) =>
+      node(page, name).evaluate((it) => {
+        const [{ y, height }, canvas] = [it.getBoundingClientRect(), it.closest(".canvas").getBoundingClientRect()];
+        return y >= canvas.top && y + height <= canvas.bottom;
+      });
+    await node(page, "queue:q32").waitFor();
+    await page.getByText("Drag to see the rest").waitFor();
+    assert((await node(page, "queue:q0").locator(".name").boundingBox()).height >= 10);
+    assert.deepEqual([await isInSight("queue:q0"), await isInSight("queue:q32")], [true, false]);
+    await node(page, "queue:q32").focus();
+    assert.deepEqual([await isInSight("queue:q0"), await isInSight("queue:q32")], [false, true]);
+    await button(page, "Fit the picture").click();
+    assert.deepEqual([await isInSight("queue:q0"), await isInSight("queue:q32")], [true, true]);
+  });
+});
 
 test("a link that cannot be shown gets a message, and the page goes on working", () =>
   site.visit("", async (page) => {

@@ -1,17 +1,12 @@
 // What the workshop's tests share: the controls, as a person finds them.
 import { readFile } from "node:fs/promises";
-import { deflateSync } from "node:zlib";
 
-/** @typedef {import("playwright-core").Page} Page */
+/** @typedef {import("../../www/split/browser.js").Page} Page */
 
 /** @param {Page} page @param {string} name */
 export const button = (page, name) => page.getByRole("button", { name, exact: true });
-/** @param {Page} page @param {string} id */
-export const node = (page, id) => page.locator(`[data-node="${id}"]`);
 /** @param {Page} page */
 export const editor = (page) => page.getByRole("textbox", { name: "Scenario text" });
-/** The address of a link to `text`, made without Warren's own code. @param {string | Buffer} text */
-export const linkTo = (text) => `#s=1.${deflateSync(text).toString("base64url")}`;
 
 /** @param {Page} page @param {string} menu @param {string} choice */
 export async function choose(page, menu, choice) {

@@ -1,28 +1,17 @@
 //! Warren's page. It feeds the broker time and actions, and draws what the broker reports.
 
-pub mod browser;
-
-pub mod classroom;
-
-pub mod explain;
-
-pub mod gallery;
-
-pub mod icons;
-
-pub mod live;
-
-pub mod picture;
-
-pub mod player;
-
-pub mod playground;
-
-pub mod shell;
-
-pub mod theatre;
-
-pub mod workshop;
+mod browser;
+mod classroom;
+mod explain;
+mod gallery;
+mod icons;
+mod live;
+mod picture;
+mod player;
+mod playground;
+mod shell;
+mod theatre;
+mod workshop;
 
 #[wasm_bindgen::prelude::wasm_bindgen(start)]
 fn start() {

@@ -36,9 +36,7 @@ pub fn Shell() -> Html {
     });
     let view = match route {
         Route::Playground => html! { <crate::workshop::PlaygroundPage /> },
-
         Route::Classroom => html! { <Classroom /> },
-
         Route::Live => html! { <crate::live::Live /> },
     };
     let link = |to: Route, href: &'static str, name: &'static str| {

@@ -5,6 +5,9 @@ use super::geometry::{Decimal, Point, Rect, point};
 const MIN_SCALE: f32 = 0.01;
 const MAX_SCALE: f32 = 4.0;
 const MARGIN: f32 = 26.0;
+/// Below the first scale names cannot be read, and at the second they can.
+const ILLEGIBLE: f32 = 0.3;
+const LEGIBLE: f32 = 0.7;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Camera {
@@ -27,6 +30,37 @@ impl Camera {
             ),
             scale,
         }
+    }
+
+    /// Shows the beginning of a picture so long and thin that, whole, it would be an illegible strip.
+    pub fn on_beginning(bounds: Rect, screen: Point) -> Option<Self> {
+        let whole = Self::fitting(bounds, screen).scale;
+        let bounds = bounds.grown(MARGIN);
+        let scale = (screen.x / bounds.width)
+            .max(screen.y / bounds.height)
+            .min(LEGIBLE);
+        let offset = |start: f32, length: f32, room: f32| {
+            (room - length * scale).max(0.0) / 2.0 - start * scale
+        };
+        (whole < ILLEGIBLE && scale > 2.0 * whole).then(|| Self {
+            offset: point(
+                offset(bounds.x, bounds.width, screen.x),
+                offset(bounds.y, bounds.height, screen.y),
+            ),
+            scale,
+        })
+    }
+
+    /// The same view with `rect` in its middle, if `rect` is out of sight.
+    pub fn turned_to(self, rect: Rect, screen: Point) -> Option<Self> {
+        let visible = Rect::spanning(self.to_picture(Point::default()), self.to_picture(screen));
+        let (from, to) = (visible.center(), rect.center());
+        (!visible.overlaps(rect)).then(|| Self {
+            offset: self
+                .offset
+                .shifted((from.x - to.x) * self.scale, (from.y - to.y) * self.scale),
+            ..self
+        })
     }
 
     pub fn to_picture(self, pixel: Point) -> Point {

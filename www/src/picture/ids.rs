@@ -2,33 +2,13 @@
 
 use std::sync::Arc;
 
+/// The four columns of the picture, left to right.
+pub use warren::analysis::Role as Kind;
 use warren::scenario::{Action, parse_statement};
 use warren::wire::Table;
 
-/// The four columns of the picture, left to right.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Kind {
-    Producer,
-    Exchange,
-    Queue,
-    Consumer,
-}
-
-impl Kind {
-    pub const ALL: [Self; 4] = [Self::Producer, Self::Exchange, Self::Queue, Self::Consumer];
-
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Producer => "producer",
-            Self::Exchange => "exchange",
-            Self::Queue => "queue",
-            Self::Consumer => "consumer",
-        }
-    }
-}
-
 /// A node, by the name it has in the scenario or on the broker. The default exchange is named "".
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct NodeId {
     pub kind: Kind,
     pub vhost: Arc<str>,

@@ -23,4 +23,4 @@ pub use handle::{FrameLoop, Listeners, StageHandle, Subscription, use_frames};
 pub use ids::{Kind, Mark, NodeId, Probe, Selection, Tone};
 pub use layout::EdgeKind;
 pub use pins::Pins;
-pub use stage::{Journey, MESSAGES_LISTED, Notice, Sample, Sentence, Show, Stage, Tally};
+pub use stage::{Journey, Notice, Sample, Show, Stage, Tally};

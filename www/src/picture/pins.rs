@@ -1,5 +1,8 @@
 //! Where nodes were dragged to. A scenario keeps these places in its `place` lines.
 
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
 use warren::scenario::{Action, Scenario, Statement};
 
 use super::geometry::{Point, point};
@@ -9,21 +12,24 @@ use super::ids::{Kind, NodeId};
 const REACH: f32 = 100_000.0;
 
 /// The upright picture of a phone has places of its own, which are not kept.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Pins([Vec<(NodeId, Point)>; 2]);
+#[derive(Clone, Debug, Default)]
+pub struct Pins([Rc<BTreeMap<NodeId, Point>>; 2]);
+
+/// Each frame asks whether they have changed, and mostly they are the very same.
+impl PartialEq for Pins {
+    fn eq(&self, other: &Self) -> bool {
+        let mut pairs = self.0.iter().zip(&other.0);
+        pairs.all(|(ours, theirs)| Rc::ptr_eq(ours, theirs) || ours == theirs)
+    }
+}
 
 impl Pins {
     pub fn get(&self, node: &NodeId, upright: bool) -> Option<Point> {
-        self.0[usize::from(upright)]
-            .iter()
-            .find(|(pinned, _)| pinned == node)
-            .map(|&(_, at)| at)
+        self.0[usize::from(upright)].get(node).copied()
     }
 
     pub fn set(&mut self, node: &NodeId, upright: bool, at: Point) {
-        let pins = &mut self.0[usize::from(upright)];
-        pins.retain(|(pinned, _)| pinned != node);
-        pins.push((node.clone(), at));
+        Rc::make_mut(&mut self.0[usize::from(upright)]).insert(node.clone(), at);
     }
 
     /// The places that `scenario` gives; a later line overrules an earlier.
@@ -45,22 +51,25 @@ impl Pins {
 
     /// Takes on each place in which `new` differs from `old`.
     pub fn follow(&mut self, old: &Self, new: &Self) {
-        self.0[0]
-            .retain(|(node, _)| old.get(node, false).is_none() || new.get(node, false).is_some());
+        Rc::make_mut(&mut self.0[0])
+            .retain(|node, _| old.get(node, false).is_none() || new.get(node, false).is_some());
         for (node, at) in new.changed_from(old) {
             self.set(node, false, *at);
         }
     }
 
-    fn changed_from<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a (NodeId, Point)> {
+    fn changed_from<'a>(
+        &'a self,
+        other: &'a Self,
+    ) -> impl Iterator<Item = (&'a NodeId, &'a Point)> {
         self.0[0]
             .iter()
-            .filter(|(node, at)| other.get(node, false) != Some(*at))
+            .filter(|(node, at)| other.get(node, false) != Some(**at))
     }
 
     /// A `place` line for each node that is not where `written` has it.
     pub fn statements(&self, written: &Self) -> Vec<Statement> {
-        let statement = |(node, at): &(NodeId, Point)| Statement {
+        let statement = |(node, at): (&NodeId, &Point)| Statement {
             vhost: node.vhost.to_string(),
             ..Statement::new(Action::Place {
                 kind: node.kind.word().to_owned(),

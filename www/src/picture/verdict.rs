@@ -24,7 +24,9 @@ pub fn label(kind: ExchangeKind, binding: &BindingSpec) -> Vec<String> {
                 .filter(|(name, _)| *name != "x-match");
             let mut lines = vec![format!("{} of", clipped(mode.unwrap_or("all"), 12))];
             lines.extend(headers.map(|(name, value)| clipped(&format!("{name}={value}"), 24)));
-            if lines.len() > HEADERS_SHOWN + 1 {
+            if lines.len() == 1 {
+                lines.push("no headers".to_owned());
+            } else if lines.len() > HEADERS_SHOWN + 1 {
                 lines.truncate(HEADERS_SHOWN);
                 lines.push("…".to_owned());
             }

@@ -84,6 +84,16 @@ impl Deck {
         self.play_for(stage, 0, out_of_time);
     }
 
+    /// Whoever has paused wants to see what an edit changes at that moment. A running picture
+    /// starts again, as the edit's effect may be long over.
+    pub fn revise(&mut self, stage: &mut Stage, text: &str, out_of_time: OutOfTime) {
+        let moment_ms = self.position_ms(stage);
+        self.load(stage, text, out_of_time);
+        if !stage.is_playing && self.position_ms(stage) != moment_ms {
+            self.seek(stage, moment_ms, out_of_time);
+        }
+    }
+
     /// The text, what the visitor did, and where they dragged things: enough to replay it all.
     pub fn document(&self, stage: &Stage) -> String {
         let mut text = self.text.clone();

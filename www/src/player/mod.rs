@@ -54,11 +54,7 @@ impl AsRef<StageHandle> for PlayerHandle {
 #[hook]
 pub fn use_player(text: &str) -> PlayerHandle {
     let player = (*use_memo((), |()| PlayerHandle::new())).clone();
-    use_memo(text.to_owned(), |text| {
-        player.control(CLICK_BUDGET_MS, &|deck, stage, out_of_time| {
-            deck.load(stage, text, out_of_time)
-        });
-    });
+    use_memo(text.to_owned(), |text| player.load(text));
     use_effect_with(player.clone(), |player| {
         let player = player.clone();
         let frames = FrameLoop::start(move |elapsed_ms| player.frame(elapsed_ms));
@@ -163,10 +159,17 @@ impl PlayerHandle {
         self.play();
     }
 
-    /// Runs `text` from its start, at once. For an owner that does not wait for a render.
+    /// Runs `text` from its start, at once.
     pub fn load(&self, text: &str) {
         self.control(CLICK_BUDGET_MS, &|deck, stage, out_of_time| {
             deck.load(stage, text, out_of_time)
+        });
+    }
+
+    /// As [`load`](Self::load), but an edit of a paused scenario shows the same moment again.
+    pub fn revise(&self, text: &str) {
+        self.control(CLICK_BUDGET_MS, &|deck, stage, out_of_time| {
+            deck.revise(stage, text, out_of_time)
         });
     }
 

@@ -281,6 +281,24 @@ fn acting_in_the_past_replaces_the_future_and_the_document_replays_it() {
 }
 
 #[test]
+fn an_edit_keeps_the_moment_only_while_paused() {
+    let text = "queue jobs\nproducer clock to \"\" jobs \"tick {n}\" every=4s";
+    let mut rig = Rig::new(text);
+    rig.advance(9000);
+    rig.deck.set_playing(&mut rig.stage, false);
+    let limited = text.replacen("jobs", "jobs x-max-length=2", 1);
+    rig.deck.revise(&mut rig.stage, &limited, UNHURRIED);
+    assert_eq!(
+        (rig.stage.now_ms(), rig.ready("jobs")),
+        (9000, vec!["2", "3"])
+    );
+
+    rig.deck.set_playing(&mut rig.stage, true);
+    rig.deck.revise(&mut rig.stage, text, UNHURRIED);
+    assert_eq!(rig.stage.now_ms(), 0);
+}
+
+#[test]
 fn a_step_says_one_more_thing_and_pauses() {
     let mut rig = Rig::new("queue jobs x-message-ttl=1h\nat 30m publish \"\" jobs \"late\"");
     let mut steps = 0;

@@ -4,7 +4,6 @@ use warren::scenario::narrate;
 use yew::prelude::*;
 
 use crate::icons::{self, icon_button};
-
 use crate::picture::{Notice, Selection, StageHandle, Tone};
 use crate::player::PlayerHandle;
 

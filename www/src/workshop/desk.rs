@@ -335,12 +335,10 @@ impl Desk {
         self.change(|state| {
             (state.draft, state.warnings, state.notice) = (draft.clone(), Rc::new(warnings), None)
         });
-        self.player.load(if is_playable(&draft) {
-            draft.text()
+        if is_playable(&draft) {
+            self.player.revise(draft.text());
         } else {
-            ""
-        });
-        if !is_playable(&draft) {
+            self.player.load("");
             let reason = format!(
                 "This scenario is too large to play here: the page takes {MAX_STATEMENTS} statements."
             );

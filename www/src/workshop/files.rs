@@ -154,11 +154,11 @@ pub fn link(desk: &Desk) -> Result<String, String> {
 /// Puts `text` on the clipboard, where the browser allows that, and then says so.
 pub fn copy(desk: &Desk, text: &str, done: &'static str) {
     let desk = desk.clone();
-    let done = move |is_copied| {
-        match is_copied {
+    const REFUSED: &str = "The browser does not let this page copy. \
+        Select the text under Share, and copy it yourself.";
+    let done = move |is_copied| match is_copied {
         true => desk.tell(Tone::Good, done, Vec::new()),
-        false => desk.tell(Tone::Info, "The browser does not let this page copy. Select the text under Share, and copy it yourself.", Vec::new()),
-    }
+        false => desk.tell(Tone::Info, REFUSED, Vec::new()),
     };
     browser::copy(text, done.into());
 }

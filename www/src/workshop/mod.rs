@@ -5,6 +5,7 @@ mod api;
 mod charts;
 mod desk;
 mod editor;
+mod exposed;
 mod files;
 mod form;
 mod page;
@@ -17,16 +18,16 @@ pub use charts::Charts;
 pub use editor::Editor;
 pub use page::PlaygroundPage;
 
-use warren::analysis::{Node, Role};
+use warren::analysis::Node;
 
-use crate::picture::{Kind, NodeId};
+use crate::picture::NodeId;
 
 fn node_id(node: &Node) -> NodeId {
-    NodeId::new(Kind::ALL[node.role as usize], &node.vhost, &node.name)
+    NodeId::new(node.role, &node.vhost, &node.name)
 }
 
 fn node_of(id: &NodeId) -> Node {
-    Node::new(Role::ALL[id.kind as usize], &id.vhost, &id.name)
+    Node::new(id.kind, &id.vhost, &id.name)
 }
 
 /// `1 warning`, `2 warnings`.

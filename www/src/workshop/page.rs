@@ -11,9 +11,10 @@ use web_sys::Element;
 use yew::prelude::*;
 
 use super::desk::{Desk, Drawer, Notice};
+use super::exposed::Exposed;
 use super::form::PartForm;
 use super::wire::WireView;
-use super::{Charts, Editor, api, count, files, node_id, node_of, toolbar, warnings};
+use super::{Charts, Editor, count, files, node_id, node_of, toolbar, warnings};
 use crate::browser::{document, is_embedded, window};
 use crate::gallery::Example;
 use crate::icons::{self, icon_button};
@@ -38,7 +39,7 @@ pub fn PlaygroundPage() -> Html {
         let attached = (
             listeners(&desk),
             Interval::new(SAVE_EVERY_MS, move || saver.save_here()),
-            api::Exposed::new(&desk),
+            Exposed::new(&desk),
         );
         move || {
             drop(attached);

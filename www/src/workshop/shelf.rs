@@ -32,13 +32,10 @@ pub fn all() -> Vec<Work> {
         return Vec::new();
     };
     let keys = (0..storage.length().unwrap_or(0)).filter_map(|index| storage.key(index).ok()?);
-    let mut works: Vec<Work> = Vec::new();
-    for work in keys.filter_map(|key| read(key.strip_prefix(PREFIX)?)) {
-        works.insert(
-            works.partition_point(|newer| newer.saved.changed_ms > work.saved.changed_ms),
-            work,
-        );
-    }
+    let mut works: Vec<Work> = keys
+        .filter_map(|key| read(key.strip_prefix(PREFIX)?))
+        .collect();
+    works.sort_by_key(|work| std::cmp::Reverse(work.saved.changed_ms));
     works
 }
 

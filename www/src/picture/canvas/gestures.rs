@@ -193,6 +193,18 @@ impl Canvas {
         }
     }
 
+    /// Keeps whatever Tab has reached in sight.
+    pub(super) fn follow_focus(&mut self, props: &CanvasProps, event: &FocusEvent) {
+        self.reveal(match self.target_of(props, event) {
+            _ if self.press.is_some() => None,
+            Target::Thing(Selection::Node(node) | Selection::Binding { to: node, .. }) => {
+                self.drawing.rect_of(&node)
+            }
+            Target::Thing(Selection::Heap) => Some(self.drawing.layout.heap),
+            _ => None,
+        });
+    }
+
     pub(super) fn key(&mut self, props: &CanvasProps, event: &KeyboardEvent) {
         let target = self.target_of(props, event);
         let node = match &target {
@@ -211,7 +223,7 @@ impl Canvas {
             "ArrowDown" => step(0.0, 1.0),
             "+" | "=" => self.zoom(ZOOM_STEP),
             "-" => self.zoom(1.0 / ZOOM_STEP),
-            "0" => self.chosen_camera = None,
+            "0" => self.fit(),
             "c" | "C" if props.on_connect.is_some() => {
                 self.draft = node
                     .filter(|node| node.kind != Kind::Consumer)

@@ -4,6 +4,7 @@ mod gestures;
 
 use std::rc::Rc;
 
+use gloo_events::{EventListener, EventListenerOptions};
 use wasm_bindgen::JsCast;
 use wasm_bindgen::closure::Closure;
 use web_sys::{Element, ResizeObserver};
@@ -49,6 +50,7 @@ pub enum Input {
     Cancel,
     Wheel(WheelEvent),
     Key(KeyboardEvent),
+    Focus(FocusEvent),
     Zoom(f32),
     Fit,
 }
@@ -59,6 +61,8 @@ pub struct Canvas {
     is_upright: bool,
     /// Absent while the camera follows the picture.
     chosen_camera: Option<Camera>,
+    /// Whether it then shows all of the picture, however small that makes it.
+    shows_whole: bool,
     drawing: Rc<Drawing>,
     /// What the drawing was last checked against. The stage renews its edges with each change of shape.
     checked: Option<(Same<Vec<Edge>>, usize, Arrangement)>,
@@ -71,6 +75,7 @@ pub struct Canvas {
     is_still: bool,
     _frames: Subscription,
     observer: Option<(ResizeObserver, Closure<dyn Fn()>)>,
+    _wheel: Option<EventListener>,
 }
 
 impl Component for Canvas {
@@ -83,6 +88,7 @@ impl Component for Canvas {
             screen: Point::default(),
             is_upright: false,
             chosen_camera: None,
+            shows_whole: false,
             drawing: Rc::default(),
             checked: None,
             nodes: Rc::default(),
@@ -95,6 +101,7 @@ impl Component for Canvas {
                 .stage
                 .on_change(ctx.link().callback(|()| Input::Frame)),
             observer: None,
+            _wheel: None,
         }
     }
 
@@ -106,6 +113,12 @@ impl Component for Canvas {
                 .on_change(ctx.link().callback(|()| Input::Frame));
         }
         self.redraw(ctx.props());
+        // What was clicked is in sight, but not what a list or a warning leads to.
+        if let Some(Selection::Node(node)) = &ctx.props().selection
+            && old.selection != ctx.props().selection
+        {
+            self.reveal(self.drawing.rect_of(node));
+        }
         true
     }
 
@@ -131,8 +144,9 @@ impl Component for Canvas {
                 self.move_camera(at, at, 1.0 - lines / 400.0);
             }
             Input::Key(event) => self.key(props, &event),
+            Input::Focus(event) => self.follow_focus(props, &event),
             Input::Zoom(factor) => self.zoom(factor),
-            Input::Fit => self.chosen_camera = None,
+            Input::Fit => self.fit(),
         }
         self.redraw(props);
         true
@@ -146,6 +160,10 @@ impl Component for Canvas {
                 observer.observe(&element);
                 self.observer = Some((observer, resized));
             }
+            self._wheel = Some(on_zooming_wheel(
+                &element,
+                ctx.link().callback(Input::Wheel),
+            ));
             ctx.link().send_message(Input::Resized);
         }
     }
@@ -165,13 +183,6 @@ impl Component for Canvas {
             stage.scene().is_down.then_some("down"),
             (stage.is_playing && stage.scene().nodes.len() <= MANY_NODES).then_some("streaming"),
         );
-        let onwheel = link.batch_callback(|event: WheelEvent| {
-            // Where the page around the picture scrolls, the wheel is for that.
-            let main = document().query_selector("main").ok().flatten();
-            let scrolls = browser::is_embedded()
-                || main.is_some_and(|main| main.scroll_height() > main.client_height());
-            (!scrolls).then_some(Input::Wheel(event))
-        });
         let save = Callback::from(|_| {
             if let Some(svg) = super::svg::export() {
                 browser::download("warren.svg", "image/svg+xml", &svg);
@@ -183,7 +194,7 @@ impl Component for Canvas {
                     aria-label="The broker. Arrow keys pan or move a node, plus and minus zoom, 0 fits, and C starts a connection."
                     onpointerdown={link.callback(Input::Down)} onpointermove={link.callback(Input::Move)}
                     onpointerup={link.callback(Input::Up)} onpointercancel={link.callback(|_| Input::Cancel)}
-                    onkeydown={link.callback(Input::Key)} {onwheel}>
+                    onkeydown={link.callback(Input::Key)} onfocusin={link.callback(Input::Focus)}>
                     if self.checked.is_some() {
                         { self.layers(props) }
                     }
@@ -192,6 +203,7 @@ impl Component for Canvas {
                     <p class="note info banner" role="status">{ format!("Connecting {}: Tab to the other node and press Enter.", from.label()) }</p>
                 }
                 <div class="canvas-tools">
+                    { (self.chosen_camera.is_none() && self.beginning().is_some()).then(|| html! { <small>{ "Drag to see the rest" }</small> }).unwrap_or_default() }
                     { icon_button(icons::MINUS, "Zoom out", link.callback(|_| Input::Zoom(1.0 / ZOOM_STEP))) }
                     { icon_button(icons::PLUS, "Zoom in", link.callback(|_| Input::Zoom(ZOOM_STEP))) }
                     { icon_button(icons::FIT, "Fit the picture", link.callback(|_| Input::Fit)) }
@@ -258,9 +270,9 @@ impl Canvas {
         ));
         if self.screen.x > 0.0 && current != self.checked {
             if let Some(drawing) = self.drawing.redrawn(scene, &arrangement) {
-                // Another picture altogether is shown whole, wherever the camera was.
+                // Another picture altogether is shown afresh, wherever the camera was.
                 if !drawing.resembles(&self.drawing) {
-                    self.chosen_camera = None;
+                    (self.chosen_camera, self.shows_whole) = (None, false);
                 }
                 (self.drawing, self.nodes) = (Rc::new(drawing), scene.nodes.clone());
             }
@@ -282,7 +294,21 @@ impl Canvas {
 
     fn camera(&self) -> Camera {
         self.chosen_camera
+            .or_else(|| self.beginning())
             .unwrap_or_else(|| Camera::fitting(self.drawing.layout.bounds, self.screen))
+    }
+
+    fn beginning(&self) -> Option<Camera> {
+        Camera::on_beginning(self.drawing.layout.bounds, self.screen).filter(|_| !self.shows_whole)
+    }
+
+    fn fit(&mut self) {
+        (self.chosen_camera, self.shows_whole) = (None, true);
+    }
+
+    fn reveal(&mut self, rect: Option<Rect>) {
+        let turned = rect.and_then(|rect| self.camera().turned_to(rect, self.screen));
+        self.chosen_camera = turned.or(self.chosen_camera);
     }
 
     fn move_camera(&mut self, from: Point, to: Point, factor: f32) {
@@ -306,6 +332,23 @@ impl Canvas {
             )
         })
     }
+}
+
+/// Yew's own wheel listeners are passive, and so could not keep a pinch from zooming the whole page.
+fn on_zooming_wheel(element: &Element, zoom: Callback<WheelEvent>) -> EventListener {
+    let options = EventListenerOptions::enable_prevent_default();
+    EventListener::new_with_options(element, "wheel", options, move |event| {
+        let event: &WheelEvent = event.unchecked_ref();
+        // Where the page around the picture scrolls, the wheel is for that.
+        let main = document().query_selector("main").ok().flatten();
+        let scrolls = browser::is_embedded()
+            || main.is_some_and(|main| main.scroll_height() > main.client_height());
+        // A pinch on a touchpad comes as the wheel with Ctrl.
+        if event.ctrl_key() || !scrolls {
+            event.prevent_default();
+            zoom.emit(event.clone());
+        }
+    })
 }
 
 fn selected_node(props: &CanvasProps) -> Option<NodeId> {

@@ -91,7 +91,11 @@ impl Placer<'_> {
                 |width: &dyn Fn(usize) -> f32| column.iter().map(|&n| width(n)).fold(0.0, f32::max);
             x += widest(&|node| self.plan.aprons[node].x);
             let width = widest(&|node| self.plan.graph.nodes[node].size.x);
-            let mut y = 0.0;
+            let mut y = -column[1..]
+                .iter()
+                .map(|&node| self.row_height(node))
+                .sum::<f32>()
+                / 2.0;
             for &node in column {
                 self.rects[node] =
                     Rect::around(point(x + width / 2.0, y), self.plan.graph.nodes[node].size);

@@ -3,19 +3,26 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use super::EdgeKind;
 use crate::picture::geometry::{Line, Point, Rect, point};
 
 /// No line comes nearer to a box than this.
 const CLEARANCE: f32 = 8.0;
 /// A turn costs as much as this much length.
 const TURN_COST: i32 = 60;
+/// Crossing another line, or running along it for a stretch, costs as much as this much length.
+const CROSSING_COST: i32 = 1600;
 /// How far beyond its two ends a path looks for a way round.
 const SEARCH_MARGIN: f32 = 220.0;
 /// Grid points for a whole picture. Past it, a path is a plain elbow: the tab must not freeze.
 const BUDGET: usize = 1_500_000;
 
+/// Lines of one kind to one node may run together.
+pub(super) type Bundle = (usize, EdgeKind);
+
 pub(super) struct Detours {
     obstacles: Vec<Rect>,
+    drawn: Vec<(Bundle, Line)>,
     budget: usize,
 }
 
@@ -23,6 +30,7 @@ impl Detours {
     pub(super) fn new(obstacles: Vec<Rect>) -> Self {
         Self {
             obstacles,
+            drawn: Vec::new(),
             budget: BUDGET,
         }
     }
@@ -33,16 +41,21 @@ impl Detours {
         self.obstacles.iter().any(crosses)
     }
 
-    /// The corners from `start` to `end`, both included. Paths to one `target` share a lane.
-    pub(super) fn find(&mut self, start: Point, end: Point, target: usize) -> Vec<Point> {
-        let lane = 18.0 + 6.0 * (target % 3) as f32;
-        self.search(start, end, lane).unwrap_or_else(|| {
+    /// Later paths keep clear of this line where they can.
+    pub(super) fn avoid(&mut self, bundle: Bundle, line: &Line) {
+        self.drawn.push((bundle, line.clone()));
+    }
+
+    /// The corners from `start` to `end`, both included.
+    pub(super) fn find(&mut self, start: Point, end: Point, bundle: Bundle) -> Vec<Point> {
+        self.search(start, end, bundle).unwrap_or_else(|| {
             let x = (start.x + end.x) / 2.0;
             vec![start, point(x, start.y), point(x, end.y), end]
         })
     }
 
-    fn search(&mut self, start: Point, end: Point, lane: f32) -> Option<Vec<Point>> {
+    fn search(&mut self, start: Point, end: Point, bundle: Bundle) -> Option<Vec<Point>> {
+        let lane = 18.0 + 6.0 * (bundle.0 % 3) as f32;
         self.budget = self.budget.checked_sub(self.obstacles.len() / 8)?;
         let region = Rect::spanning(start, end).grown(SEARCH_MARGIN);
         let near: Vec<Rect> = self
@@ -73,17 +86,24 @@ impl Detours {
 
         // Every box has a grid line on each side, but may have none through it: so stretches are
         // blocked, not points. Each point owns the stretch to its right and the one below it.
-        let mut blocked = vec![[false; 2]; width * ys.len()];
-        for rect in near.iter().map(|rect| rect.grown(CLEARANCE)) {
-            let (left, right) = (before(&xs, rect.x), before(&xs, rect.right()));
-            let (top, bottom) = (before(&ys, rect.y), before(&ys, rect.bottom()));
-            for row in top - 1..bottom {
-                for column in left - 1..right {
-                    blocked[row * width + column][0] |= row >= top;
-                    blocked[row * width + column][1] |= column >= left;
+        let stretches_in = |rects: &mut dyn Iterator<Item = Rect>| {
+            let mut is_in = vec![[false; 2]; width * ys.len()];
+            for rect in rects {
+                let (left, right) = (before(&xs, rect.x), before(&xs, rect.right()));
+                let (top, bottom) = (before(&ys, rect.y), before(&ys, rect.bottom()));
+                for row in top.saturating_sub(1)..bottom {
+                    for column in left.saturating_sub(1)..right {
+                        is_in[row * width + column][0] |= row >= top;
+                        is_in[row * width + column][1] |= column >= left;
+                    }
                 }
             }
-        }
+            is_in
+        };
+        let blocked = stretches_in(&mut near.iter().map(|rect| rect.grown(CLEARANCE)));
+        let others = self.drawn.iter().filter(|(other, _)| *other != bundle);
+        let pieces = others.flat_map(|(_, line)| line.points.windows(2));
+        let crossed = stretches_in(&mut pieces.map(|p| Rect::spanning(p[0], p[1]).grown(2.0)));
 
         let cell_of = |p: Point| before(&ys, p.y - 0.51) * width + before(&xs, p.x - 0.51);
         let apart = |a: usize, b: usize| {
@@ -112,7 +132,8 @@ impl Detours {
             ];
             for (next, axis) in steps.into_iter().flatten() {
                 let turn = if axis == state % 2 { 0 } else { TURN_COST };
-                let cost = best[state].0 + apart(cell, next) + turn;
+                let crossing = i32::from(crossed[cell.min(next)][axis]) * CROSSING_COST;
+                let cost = best[state].0 + apart(cell, next) + turn + crossing;
                 if !blocked[cell.min(next)][axis] && cost < best[next * 2 + axis].0 {
                     best[next * 2 + axis] = (cost, state);
                     open.push(Reverse((cost + apart(next, last), next * 2 + axis)));

@@ -9,6 +9,8 @@ use crate::picture::geometry::{Line, Point, Rect, point};
 const STUB: f32 = 18.0;
 const BEND: f32 = 14.0;
 const PORT_OFFSET: f32 = 12.0;
+/// A picture with more lines cannot do without crossings, and ways round them would only add to the tangle.
+const MOST_AVOIDED: usize = 40;
 
 pub(super) fn route(plan: &Plan, nodes: &[Rect]) -> Vec<Route> {
     let labels = place_labels(plan, nodes);
@@ -28,21 +30,27 @@ pub(super) fn route(plan: &Plan, nodes: &[Rect]) -> Vec<Route> {
             .chain(plan.graph.edges.iter().filter_map(legend))
             .collect(),
     );
-    let edges = plan.graph.edges.iter().zip(labels);
-    edges
-        .map(|(edge, label)| {
-            let line = if plan.graph.goes_around(edge) {
-                around(edge, nodes, &mut detours)
-            } else {
-                onward(plan, edge, nodes, label, &mut detours)
+    let mut routes = vec![Route::default(); labels.len()];
+    // Those that go around come last, as they have the choice of keeping clear of the others.
+    for goes_around in [false, true] {
+        for (index, edge) in plan.graph.edges.iter().enumerate() {
+            let label = labels[index];
+            let line = match goes_around {
+                _ if goes_around != plan.graph.goes_around(edge) => continue,
+                true => around(edge, nodes, &mut detours),
+                false => onward(plan, edge, nodes, label, &mut detours),
             };
-            Route {
+            if labels.len() <= MOST_AVOIDED {
+                detours.avoid(edge.bundle(), &line);
+            }
+            routes[index] = Route {
                 line,
                 label,
                 legend: legend(edge),
-            }
-        })
-        .collect()
+            };
+        }
+    }
+    routes
 }
 
 /// Stacks the labels before each node in the order of their sources, so their lines do not cross.
@@ -88,7 +96,11 @@ fn onward(
     }
     if gate.x < start.x + STUB || detours.is_blocked(&line) {
         line = Line::starting_at(start);
-        let mut corners = detours.find(start.shifted(STUB, 0.0), gate.shifted(-STUB, 0.0), edge.to);
+        let mut corners = detours.find(
+            start.shifted(STUB, 0.0),
+            gate.shifted(-STUB, 0.0),
+            edge.bundle(),
+        );
         corners.push(gate);
         line.turn_through(&corners, BEND);
     }
@@ -126,8 +138,15 @@ fn departure(edge: &GraphEdge, nodes: &[Rect]) -> (Point, Point) {
 
 fn around(edge: &GraphEdge, nodes: &[Rect], detours: &mut Detours) -> Line {
     let (start, leave) = departure(edge, nodes);
-    let (end, arrive) = port(nodes[edge.to], leave.y > nodes[edge.to].y, PORT_OFFSET);
-    let mut corners = detours.find(leave, arrive, edge.to);
+    let is_below = leave.y > nodes[edge.to].y;
+    // What a consumer publishes comes from farthest right, and has a port of its own on that side.
+    let offset = match edge.kind {
+        EdgeKind::Publish if is_below => 2.5 * PORT_OFFSET,
+        EdgeKind::Publish => -2.5 * PORT_OFFSET,
+        _ => PORT_OFFSET,
+    };
+    let (end, arrive) = port(nodes[edge.to], is_below, offset);
+    let mut corners = detours.find(leave, arrive, edge.bundle());
     corners.push(end);
     let mut line = Line::starting_at(start);
     line.turn_through(&corners, BEND);

@@ -41,6 +41,12 @@ pub struct GraphEdge {
     pub label: Option<Point>,
 }
 
+impl GraphEdge {
+    fn bundle(&self) -> detour::Bundle {
+        (self.to, self.kind)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Graph {
     pub nodes: Vec<GraphNode>,

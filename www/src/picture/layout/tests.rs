@@ -70,6 +70,21 @@ fn nothing_overlaps_in_any_example() {
 }
 
 #[test]
+fn no_route_of_the_retry_example_crosses_another() {
+    let Drawing { edges, layout, .. } = drawing_of(
+        &Rig::new(crate::gallery::named("retry").unwrap().text),
+        false,
+    );
+    let lines = || edges.iter().map(|edge| &edge.id).zip(&layout.routes);
+    for ((one, route), (other, crossed)) in lines().flat_map(|a| lines().map(move |b| (a, b))) {
+        let mut pieces = route.line.points.windows(2);
+        let meets = pieces.any(|p| crossed.line.crosses(Rect::spanning(p[0], p[1]).grown(1.0)));
+        let may_meet = one.from == other.from || (&one.to, one.kind) == (&other.to, other.kind);
+        assert!(may_meet || !meets, "{one:?} and {other:?}");
+    }
+}
+
+#[test]
 fn kinds_stand_left_to_right() {
     for example in EXAMPLES.iter().filter(|example| example.name != "vhosts") {
         let rig = Rig::new(example.text);

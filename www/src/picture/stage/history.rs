@@ -29,23 +29,25 @@ pub struct Journey {
 }
 
 #[derive(Clone, Default)]
-/// By message, and one that is never forgotten.
-pub(super) struct Journeys(BTreeMap<u64, Rc<Journey>>, Option<u64>);
+pub(super) struct Journeys {
+    by_message: BTreeMap<u64, Rc<Journey>>,
+    never_forgotten: Option<u64>,
+}
 
 impl Journeys {
     pub fn get(&self, message: u64) -> Option<&Journey> {
-        self.0.get(&message).map(|journey| &**journey)
+        self.by_message.get(&message).map(|journey| &**journey)
     }
 
     pub fn newest_first(&self) -> impl Iterator<Item = &MessageView> {
-        self.0
+        self.by_message
             .values()
             .rev()
             .filter_map(|journey| journey.message.as_ref())
     }
 
     pub fn listed(&self) -> impl Iterator<Item = (u64, Rc<Journey>)> {
-        self.0
+        self.by_message
             .iter()
             .rev()
             .map(|(id, journey)| (*id, journey.clone()))
@@ -53,13 +55,13 @@ impl Journeys {
 
     pub fn keep(&mut self, message: u64, earlier: Option<Rc<Journey>>) {
         if let Some(earlier) = earlier {
-            self.0.entry(message).or_insert(earlier);
+            self.by_message.entry(message).or_insert(earlier);
         }
-        self.1 = Some(message);
+        self.never_forgotten = Some(message);
     }
 
     pub fn edit(&mut self, message: u64) -> &mut Journey {
-        Rc::make_mut(self.0.entry(message).or_default())
+        Rc::make_mut(self.by_message.entry(message).or_default())
     }
 
     pub fn add(&mut self, message: u64, sentence: Rc<Sentence>) {
@@ -73,7 +75,9 @@ impl Journeys {
 
     /// Keeps the latest, and those of messages that are still in sight.
     pub fn prune(&mut self, scene: &Scene) {
-        if !self.0.len().is_multiple_of(JOURNEYS_KEPT) || self.0.len() < 2 * JOURNEYS_KEPT {
+        if !self.by_message.len().is_multiple_of(JOURNEYS_KEPT)
+            || self.by_message.len() < 2 * JOURNEYS_KEPT
+        {
             return;
         }
         let mut kept = BTreeMap::new();
@@ -91,13 +95,13 @@ impl Journeys {
             .flatten()
             .chain(scene.piles.iter().flat_map(|pile| &pile.tokens))
             .map(|token| &token.message)
-            .chain(&self.1);
-        for message in in_sight.chain(self.0.keys().rev().take(JOURNEYS_KEPT)) {
-            if let Some(journey) = self.0.get(message) {
+            .chain(&self.never_forgotten);
+        for message in in_sight.chain(self.by_message.keys().rev().take(JOURNEYS_KEPT)) {
+            if let Some(journey) = self.by_message.get(message) {
                 kept.insert(*message, journey.clone());
             }
         }
-        self.0 = kept;
+        self.by_message = kept;
     }
 }
 

@@ -29,7 +29,7 @@ pub use cue::{Flight, Leg, Notice, Place, Sentence};
 use habits::Habits;
 use history::{Charts, Journeys};
 pub use history::{Journey, Sample};
-pub use snapshot::MESSAGES_LISTED;
+
 use snapshot::Snapshot;
 use traffic::Traffic;
 

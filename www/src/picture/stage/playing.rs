@@ -253,24 +253,15 @@ impl Show {
 
     fn move_flights(&mut self) {
         let beat_ms = self.beat_ms;
-        self.bring_flights(&|flight| beat_ms.checked_sub(flight.start_ms), &|flight| {
-            !flight.is_early
-        });
+        self.bring_flights(&|flight| beat_ms.checked_sub(flight.start_ms));
     }
 
     fn land_before(&mut self, serial: u64) {
-        self.bring_flights(
-            &|flight| (flight.serial < serial).then_some(u64::MAX),
-            &|flight| !flight.is_early,
-        );
+        self.bring_flights(&|flight| (flight.serial < serial).then_some(u64::MAX));
     }
 
-    /// Brings each flight as far as `progress` says, and ends those that have arrived and `may_end`.
-    fn bring_flights(
-        &mut self,
-        progress: &dyn Fn(&Flight) -> Option<u64>,
-        may_end: &dyn Fn(&Flight) -> bool,
-    ) {
+    /// Brings each flight as far as `progress` says, and ends those that have arrived, unless early.
+    fn bring_flights(&mut self, progress: &dyn Fn(&Flight) -> Option<u64>) {
         let mut flights = std::mem::take(&mut self.flights);
         flights.retain_mut(|flight| {
             let Some(flown_ms) = progress(flight) else {
@@ -286,7 +277,7 @@ impl Show {
                 self.tally.routings += u64::from(!stop.verdicts.is_empty());
                 flight.stops_shown += 1;
             }
-            let has_landed = flown_ms >= flight.plan.duration_ms() && may_end(flight);
+            let has_landed = flown_ms >= flight.plan.duration_ms() && !flight.is_early;
             if has_landed {
                 self.land(&flight.plan);
             }
