@@ -6,11 +6,15 @@ INSTALL := .tools/install "$(CACHE)"
 # Native code is built with the machine's own Rust, or with the page's if it has none.
 NATIVE := env PATH="$(CACHE)/python/bin:$(PATH):$(CACHE)/wasm-tools/bin"
 # The page's compiler may be another, so it keeps a build folder of its own.
-WASM := env PATH="$(CACHE)/wasm-bindgen/bin:$(CACHE)/wasm-tools/bin:$(CACHE)/trunk/bin:$(PATH)" \
+WASM := env PATH="$(CACHE)/wasm-bindgen/bin:$(CACHE)/binaryen/bin:$(CACHE)/wasm-tools/bin:$(CACHE)/trunk/bin:$(PATH)" \
 	CARGO_TARGET_DIR="$(CURDIR)/target/page"
+# For www/split. Dear inlining keeps rare code out of the functions that the opening page runs, and
+# the relocations say which constants each function needs.
+SPLITTABLE := RUSTFLAGS="-Cllvm-args=-inline-instr-cost=200 -Cllvm-args=-inline-call-penalty=1000 \
+	-Cllvm-args=-inline-threshold=200 -Clink-arg=--emit-relocs"
 
 .PHONY: help play page test test-native test-browser test-rabbitmq lint install release
-.PHONY: forget-binary tools-page tools-test tools-lint
+.PHONY: forget-binary tools-page tools-split tools-test tools-lint
 .NOTPARALLEL:
 
 help:
@@ -24,8 +28,9 @@ help:
 play: tools-page
 	$(WASM) trunk --skip-version-check serve
 
-page: tools-page
-	$(WASM) trunk --skip-version-check build --release
+page: tools-page tools-split
+	$(WASM) $(SPLITTABLE) trunk --skip-version-check build --release --dist target/page/whole
+	$(WASM) node www/split target/page/wasm32-unknown-unknown/page/warren_www.wasm target/page/whole dist
 
 test: page test-native test-browser
 
@@ -61,5 +66,5 @@ release: page forget-binary
 	$(NATIVE) cargo build --locked --release
 	.tools/pack target/release/warren target/download
 
-tools-page tools-test tools-lint:
+tools-page tools-split tools-test tools-lint:
 	@$(INSTALL) $(@:tools-%=%)

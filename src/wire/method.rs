@@ -52,8 +52,8 @@ macro_rules! methods {
         }
 
         impl<'a> Method<'a> {
-            /// Decodes the payload of a method frame.
-            #[inline(always)]
+            /// Decodes the payload of a method frame. The page is too short of room for its copies.
+            #[cfg_attr(not(target_arch = "wasm32"), inline(always))]
             pub fn decode(payload: &'a [u8]) -> Result<Self, WireError> {
                 let mut reader = Reader(payload);
                 let method = match (reader.read::<u16>()?, reader.read::<u16>()?) {
@@ -79,7 +79,7 @@ macro_rules! methods {
 
             /// For the few callers on a message's path, where the variant is known and the
             /// rest of the table compiles away.
-            #[inline(always)]
+            #[cfg_attr(not(target_arch = "wasm32"), inline(always))]
             pub(crate) fn write_inline(&self, channel: u16, out: &mut Vec<u8>) {
                 match self {
                     $(Self::$variant { $($($field,)*)? $($($bit,)*)? $($($late,)*)? } => {

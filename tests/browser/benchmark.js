@@ -1,6 +1,6 @@
-// Measures a release build of the page: its download, its frames, a scrub, and an hour's memory.
+// Measures a release build of the page: its frames, a scrub, and an hour's memory.
 // Run `make page` first, then `npm run benchmark`. An argument shortens the hour to so many minutes.
-import { firstLoadBytes, startSite } from "./harness.js";
+import { startSite } from "./harness.js";
 import { linkTo, playAt } from "./picture.js";
 
 /** 25 groups of a producer, an exchange, 3 queues and 3 consumers; each producer sends 40 a second. */
@@ -17,10 +17,10 @@ const HEAVY = Array.from({ length: 25 }, (_, group) => [
 
 /** Runs before the page, to get hold of its memory. */
 function watchMemory() {
-  const instantiate = WebAssembly.instantiateStreaming;
-  WebAssembly.instantiateStreaming = async (...parts) => {
+  const instantiate = WebAssembly.instantiate;
+  WebAssembly.instantiate = async (...parts) => {
     const made = await instantiate(...parts);
-    window.memory = made.instance.exports.memory;
+    window.memory = made.exports.memory;
     return made;
   };
 }
@@ -58,8 +58,6 @@ async function scrub(ms) {
 
 const percentile = (values, share) => values.toSorted((a, b) => a - b)[Math.floor((values.length - 1) * share)].toFixed(1);
 const megabytes = (page) => page.evaluate(() => (window.memory.buffer.byteLength / 1e6).toFixed(0));
-
-console.log(`first load: ${((await firstLoadBytes()) / 1000).toFixed(0)} kB gzipped`);
 
 const site = await startSite();
 const minutes = Number(process.argv[2] ?? 60);

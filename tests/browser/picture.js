@@ -1,7 +1,7 @@
 // What the picture's tests do again and again.
 import { deflateSync } from "node:zlib";
 
-/** @typedef {import("playwright-core").Page} Page */
+/** @typedef {import("../../www/split/browser.js").Page} Page */
 
 /**
  * @param {Page} page
@@ -43,7 +43,7 @@ export async function playAt(page, speed) {
 }
 
 /**
- * The address of a link that holds `text`.
- * @param {string} text
+ * The address of a link that holds `text`, made without Warren's own code.
+ * @param {string | Buffer} text
  */
 export const linkTo = (text) => `#s=1.${deflateSync(text).toString("base64url")}`;
