@@ -203,7 +203,9 @@ impl Component for Canvas {
                     <p class="note info banner" role="status">{ format!("Connecting {}: Tab to the other node and press Enter.", from.label()) }</p>
                 }
                 <div class="canvas-tools">
-                    { (self.chosen_camera.is_none() && self.beginning().is_some()).then(|| html! { <small>{ "Drag to see the rest" }</small> }).unwrap_or_default() }
+                    if self.chosen_camera.is_none() && self.beginning().is_some() {
+                        <small>{ "Drag to see the rest" }</small>
+                    }
                     { icon_button(icons::MINUS, "Zoom out", link.callback(|_| Input::Zoom(1.0 / ZOOM_STEP))) }
                     { icon_button(icons::PLUS, "Zoom in", link.callback(|_| Input::Zoom(ZOOM_STEP))) }
                     { icon_button(icons::FIT, "Fit the picture", link.callback(|_| Input::Fit)) }

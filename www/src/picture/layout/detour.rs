@@ -62,7 +62,8 @@ impl Detours {
             .obstacles
             .iter()
             .copied()
-            .filter(|rect| rect.overlaps(region))
+            // A way round other lines may lead anywhere.
+            .filter(|rect| rect.overlaps(region) || !self.drawn.is_empty())
             .collect();
         let lines = |turn: fn(Rect) -> Rect| {
             let ends = turn(Rect::spanning(start, end));

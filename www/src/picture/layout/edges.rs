@@ -9,7 +9,7 @@ use crate::picture::geometry::{Line, Point, Rect, point};
 const STUB: f32 = 18.0;
 const BEND: f32 = 14.0;
 const PORT_OFFSET: f32 = 12.0;
-/// A picture with more lines cannot do without crossings, and ways round them would only add to the tangle.
+/// With more nodes and lines, ways round each crossing would only add to the tangle.
 const MOST_AVOIDED: usize = 40;
 
 pub(super) fn route(plan: &Plan, nodes: &[Rect]) -> Vec<Route> {
@@ -40,7 +40,7 @@ pub(super) fn route(plan: &Plan, nodes: &[Rect]) -> Vec<Route> {
                 true => around(edge, nodes, &mut detours),
                 false => onward(plan, edge, nodes, label, &mut detours),
             };
-            if labels.len() <= MOST_AVOIDED {
+            if nodes.len() + labels.len() <= MOST_AVOIDED {
                 detours.avoid(edge.bundle(), &line);
             }
             routes[index] = Route {

@@ -37,7 +37,7 @@ pub struct Roster {
     connections: Vec<Connection>,
     by_id: BTreeMap<u64, usize>,
     /// The broker's name for a queue, and the scenario's.
-    labels: Vec<(Name, Name)>,
+    labels: BTreeMap<Name, Name>,
 }
 
 /// An id for the simulated client at this place among the clients, which only ever grow in number.
@@ -328,15 +328,11 @@ impl Roster {
 
     /// `earlier` knows of queues and connections that are now gone.
     pub fn queue(&self, earlier: &Self, vhost: &Name, name: &Name) -> NodeId {
-        let label = self
-            .labels
-            .iter()
-            .chain(&earlier.labels)
-            .find(|(real, _)| real == name);
+        let label = self.labels.get(name).or_else(|| earlier.labels.get(name));
         NodeId {
             kind: Kind::Queue,
             vhost: vhost.clone(),
-            name: label.map_or(name, |(_, label)| label).clone(),
+            name: label.unwrap_or(name).clone(),
         }
     }
 
