@@ -154,6 +154,15 @@ fn a_run_that_cannot_end_is_refused_at_its_start() {
 }
 
 #[test]
+fn a_loop_that_takes_time_is_refused_once_its_pace_is_known() {
+    let mut endless = start(
+        "queue q\nconsumer c on q takes=1ms requeues=100%\npublish \"\" q size=10000\nwait 365d",
+    );
+    assert_eq!(endless.play(|_| {}), Err(Halt::TooLong));
+    assert!(endless.now_ms() < 30_000);
+}
+
+#[test]
 fn any_order_finds_a_pairing_wherever_there_is_one() {
     let sent = "queue q\npublish \"\" q \"a\" priority=1 type=t\npublish \"\" q \"a\" priority=1\n";
     for (patterns, found) in [

@@ -5,7 +5,7 @@ use std::fmt;
 use foldhash::HashMap;
 
 use crate::broker::Broker;
-use crate::engine::{EventKind, MessageId, Name};
+use crate::engine::{EventKind, MessageId, Millis, Name};
 use crate::scenario::clients::Clients;
 use crate::scenario::entry::{Happening, HappeningKind, What};
 use crate::scenario::language::limits;
@@ -21,7 +21,7 @@ pub enum Halt {
     TooManyMessages,
     /// Past [`limits::HELD_BYTES`].
     TooManyBytes,
-    /// Past [`limits::STEPS_IN_A_RUN`], or sure to get there.
+    /// Past [`limits::STEPS_IN_A_RUN`], or bound to get there.
     TooLong,
     /// The broker could not start from the simulated disk.
     Disk(String),
@@ -53,7 +53,7 @@ impl fmt::Display for Halt {
             ),
             Self::TooLong => write!(
                 f,
-                "This is too much to simulate: it takes over {} steps. Wait less, or send more slowly.",
+                "This is too much to simulate: it takes over {} steps. Wait less, send more slowly, or look for a loop.",
                 limits::STEPS_IN_A_RUN
             ),
             Self::Disk(error) => write!(f, "The broker could not start: {error}."),
@@ -67,6 +67,9 @@ impl std::error::Error for Halt {}
 pub(super) const BYTES_PER_STEP: u64 = 256;
 /// Sending a message that reaches no queue takes this many steps, and any other takes more.
 const STEPS_PER_SEND: u64 = 7;
+const LOOP_STEPS: u64 = 1_000_000;
+/// Far more than it takes to get any message to its end.
+const LOOP_STEPS_PER_MESSAGE: u64 = 2000;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Guard {
@@ -80,6 +83,10 @@ pub(super) struct Guard {
     pub held: u64,
     /// Queues, exchanges and bindings that have been made and not deleted.
     pub declared: u64,
+    /// The step and the moment of the last statement or new message.
+    last_input: (u64, Millis),
+    /// The most messages that were found waiting in any weighing.
+    most_waiting: u64,
     in_broker: Load,
     in_clients: Load,
 }
@@ -110,13 +117,18 @@ impl Guard {
         self.laps = HashMap::default();
     }
 
-    pub fn observe(&mut self, what: &What) -> Result<(), Halt> {
+    pub fn note_input(&mut self, now: Millis) {
+        self.last_input = (self.steps, now);
+    }
+
+    pub fn observe(&mut self, now: Millis, what: &What) -> Result<(), Halt> {
         self.steps += 1;
         match what {
             What::Broker(event) => return self.observe_broker(&event.kind),
             What::Client(Happening { kind, .. }) => match kind {
                 // The broker reports a transaction's messages only at its commit.
                 HappeningKind::Sent { message } => {
+                    self.note_input(now);
                     let weight = message.weight();
                     self.in_clients.add(weight);
                     let described = weight - message.body.len() as u64;
@@ -178,9 +190,18 @@ impl Guard {
         }
     }
 
-    /// Whether a run that has these messages still to send can end within its limit.
-    pub fn foresee(&self, sends: u64) -> Result<(), Halt> {
-        if self.steps + sends * STEPS_PER_SEND > limits::STEPS_IN_A_RUN {
+    /// Whether a run can stay within its limit up to `until`, before which its producers will
+    /// send so many messages and no statement will interfere.
+    pub fn foresee(&self, now: Millis, until: Millis, sends: u64) -> Result<(), Halt> {
+        // What has gone on for this long with nothing new is a loop, and will keep its pace.
+        let endless_after = LOOP_STEPS.max(LOOP_STEPS_PER_MESSAGE * self.most_waiting);
+        let (steps, ms) = (self.steps - self.last_input.0, now - self.last_input.1);
+        let looping = match steps > endless_after && ms > 0 {
+            true => steps.saturating_mul(until.saturating_sub(now)) / ms,
+            false => 0,
+        };
+        let to_come = looping.saturating_add(sends * STEPS_PER_SEND);
+        if self.steps.saturating_add(to_come) > limits::STEPS_IN_A_RUN {
             Err(Halt::TooLong)
         } else {
             Ok(())
@@ -207,7 +228,8 @@ impl Guard {
                 .in_clients
                 .of(unacked + in_hand + record.messages_kept() as u64)
             + record.weight();
-        if self.held + in_hand > limits::HELD_MESSAGES {
+        self.most_waiting = self.most_waiting.max(self.held + in_hand);
+        if self.most_waiting > limits::HELD_MESSAGES {
             Err(Halt::TooManyMessages)
         } else if bytes > limits::HELD_BYTES {
             Err(Halt::TooManyBytes)

@@ -149,13 +149,13 @@ impl Simulation {
                 Progress::Halted(halt) => return Err(halt),
                 Progress::Reached => return Ok(()),
             }
-            // Any statement might stop a producer.
-            let undisturbed_until = self
+            // Any statement might stop a producer or end a loop.
+            let until = self
                 .script
                 .get(self.played)
                 .map_or(self.end, |next| next.at_ms);
-            self.guard
-                .foresee(self.clients.sends_due_by(undisturbed_until))?;
+            let sends = self.clients.sends_due_by(until);
+            self.guard.foresee(self.now, until, sends)?;
         }
     }
 
@@ -306,6 +306,7 @@ impl Simulation {
     fn perform(&mut self, statement: &Statement) {
         self.line = statement.line;
         self.guard.begin_afresh();
+        self.guard.note_input(self.now);
         self.clients.perform(self.now, statement);
         match &statement.action {
             Action::Expect(expectation) => self.expect(statement, expectation),
@@ -393,7 +394,10 @@ impl Simulation {
             .map(What::Broker)
             .chain(happenings.into_iter().map(What::Client))
         {
-            self.halt = self.halt.take().or(self.guard.observe(&what).err());
+            self.halt = self
+                .halt
+                .take()
+                .or(self.guard.observe(self.now, &what).err());
             self.report(what);
         }
         if self.halt.is_none() {
