@@ -164,13 +164,17 @@ impl Engine {
     pub(crate) fn handle_disk(&mut self, done: DiskCompletion) {
         let woken = self.store.handle_disk(self.now.monotonic, done);
         let queue = woken.and_then(|key| self.queue_serials.get(&split_list_key(key).0));
+        if self.stopping {
+            return;
+        }
+        let queue = queue.copied();
         // At once and not in its turn, before what was read can be trimmed away again.
-        if let Some(&id) = queue.filter(|_| !self.stopping) {
+        if let Some(id) = queue {
             self.settle(id);
-            self.advance_fetches();
-            if self.queues.contains_key(id) {
-                self.advance_peek(id);
-            }
+        }
+        self.advance_fetches();
+        if let Some(id) = queue.filter(|&id| self.queues.contains_key(id)) {
+            self.advance_peek(id);
         }
     }
 

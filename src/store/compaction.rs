@@ -91,7 +91,7 @@ impl Store {
             }
             if !pieces.is_empty() {
                 (self.compaction.cursor, self.compaction.reading) = (Some(slot), true);
-                return Some(self.start_read(ListId(slot), pieces, true));
+                return Some(self.start_read(ListId(slot), list.key, pieces, true));
             }
         }
         self.compaction.cursor = None;

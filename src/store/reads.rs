@@ -126,28 +126,27 @@ impl Store {
             .is_some_and(|list| list.key == key)
     }
 
+    /// If what was wanted is gone, the read is empty: its completion still wakes whoever waits.
     pub(super) fn next_read(&mut self) -> Option<DiskRequest> {
-        while self.reads.in_flight.len() < MAX_READS_IN_FLIGHT
-            && self.reads.bytes_in_flight <= self.limits.window_bytes / 4
+        if self.reads.in_flight.len() >= MAX_READS_IN_FLIGHT
+            || self.reads.bytes_in_flight > self.limits.window_bytes / 4
         {
-            let (id, key) = self.reads.waiting.pop_front()?;
-            if !self.is_open(id, key) {
-                continue;
-            }
-            let budget = self.window.read_bytes(&self.limits);
-            let list = open_mut(&mut self.lists, id);
-            let pieces = wanted_pieces(list, budget);
-            if !pieces.is_empty() {
-                list.wanted.reading = true;
-                return Some(self.start_read(id, pieces, false));
-            }
+            return None;
         }
-        None
+        let (id, key) = self.reads.waiting.pop_front()?;
+        let mut pieces = Vec::new();
+        if self.is_open(id, key) {
+            let list = open_mut(&mut self.lists, id);
+            pieces = wanted_pieces(list, self.window.read_bytes(&self.limits));
+            list.wanted.reading = true;
+        }
+        Some(self.start_read(id, key, pieces, false))
     }
 
     pub(super) fn start_read(
         &mut self,
         list: ListId,
+        key: ListKey,
         mut pieces: Vec<Piece>,
         to_move: bool,
     ) -> DiskRequest {
@@ -193,7 +192,7 @@ impl Store {
             id,
             Read {
                 list,
-                key: self.list(list).key,
+                key,
                 to_move,
                 pieces,
             },

@@ -8,8 +8,12 @@ mod world;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use warren::store::{FileName, Step};
+use warren::store::{FileName, Limits, Step};
+use warren::wire::{Method, Properties};
 use world::{Tally, World};
+
+use crate::amqp::Frames;
+use crate::machine::Machine;
 
 fn breaks_a_promise(seed: u64, skips: Option<fn(&Step) -> bool>, tally: &mut Tally) -> bool {
     catch_unwind(AssertUnwindSafe(|| World::run(seed, skips, tally))).is_err()
@@ -69,4 +73,30 @@ fn it_notices_a_checkpoint_that_is_not_synced() {
 #[test]
 fn it_notices_a_folder_that_is_not_synced() {
     assert_noticed(|step| matches!(step, Step::SyncFolder));
+}
+
+#[test]
+fn a_get_is_answered_when_its_message_goes_before_it_is_read_back() {
+    let (queue, no_wait, no_ack) = ("q", false, true);
+    let purge = Frames::new().method(Method::QueuePurge { queue, no_wait });
+    for (removal, answer) in [
+        (purge, "basic.get-empty"),
+        (Frames::new().delete_queue(queue), "channel.close"),
+    ] {
+        let mut machine = Machine::fresh(Limits::tiny());
+        let hello = Frames::hello().queue(queue, false, &[]);
+        let remover = machine.connect(hello.publish("", queue, Properties::default(), b"cold"));
+        let getter = machine.connect(Frames::hello());
+        machine.replies(getter);
+        machine.send(
+            getter,
+            Frames::new().method(Method::BasicGet { queue, no_ack }),
+        );
+        machine.send(remover, removal);
+        let replies = machine.replies(getter);
+        assert_eq!(
+            Vec::from_iter(replies.iter().map(|it| it.method().name())),
+            [answer]
+        );
+    }
 }
