@@ -102,6 +102,13 @@ test("a login is refused, accepted, kept over a reload, and ended", () =>
     await shows(page, "The broker no longer accepts this login.");
   }));
 
+test("the broker sends a file of the page only if the browser's copy differs", () =>
+  withBroker(async (page) => {
+    const ask = (tag) => fetch(page.url(), { headers: { "if-none-match": tag } });
+    const fresh = await ask('"old"');
+    assert.deepEqual([fresh.status, (await ask(fresh.headers.get("etag"))).status], [200, 304]);
+  }));
+
 test("a PHP script's messages are shown with their reasons, and its topology can be copied", () =>
   withBroker(async (page, broker) => {
     await watch(page);
@@ -164,6 +171,7 @@ test("declare, bind, publish, peek, and only after a confirmation purge and dele
       await screenshot(page, "live-publish");
       await press(dialog, "Publish");
       await counts(page, "ready", "1");
+      assert.doesNotMatch(await node(page, "producer:HTTP API").textContent(), /gone/);
 
       await press(page, "Peek");
       for (const text of ["dear <i>you</i>", "1800000", "stamp"]) await shows(dialog, text);
