@@ -4,7 +4,6 @@ use js_sys::{Promise, Reflect, Uint8Array};
 use serde::de::DeserializeOwned;
 use warren::analysis::live;
 use wasm_bindgen::{JsCast, JsValue};
-use wasm_bindgen_futures::JsFuture;
 use web_sys::{AbortSignal, Headers, RequestCredentials, RequestInit, Response, Storage};
 
 use crate::browser::window;
@@ -48,7 +47,7 @@ fn tab_storage() -> Option<Storage> {
 
 async fn settle(promise: Result<Promise, JsValue>) -> Result<JsValue, Failure> {
     let promise = promise.map_err(|_| Failure::Absent)?;
-    JsFuture::from(promise).await.map_err(|_| Failure::Absent)
+    promise.await.map_err(|_| Failure::Absent)
 }
 
 pub async fn pause(ms: u32) {

@@ -23,7 +23,7 @@ pub fn open(desk: &Desk, file: &File) {
     }
     let read = file.array_buffer();
     yew::platform::spawn_local(async move {
-        match wasm_bindgen_futures::JsFuture::from(read)
+        match read
             .await
             .map(|buffer| String::from_utf8(js_sys::Uint8Array::new(&buffer).to_vec()))
         {
