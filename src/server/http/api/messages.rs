@@ -14,8 +14,6 @@ use crate::analysis::definitions::json::AsJson;
 use crate::engine::{FetchMode, Fetched, Refusal};
 use crate::wire::{self, Properties, RawTable, ReplyCode, Table};
 
-/// Properties travel in one frame, and this is what fits in the largest.
-const MAX_PROPERTY_BYTES: usize = (128 << 10) - 20;
 /// One get holds the broker's thread until it is done.
 const MAX_GET_COUNT: usize = 10_000;
 
@@ -54,7 +52,7 @@ fn encode_properties(table: Table) -> Result<Vec<u8>, String> {
         cluster_id: text("cluster_id")?,
     };
     Some(properties.to_bytes())
-        .filter(|bytes| bytes.len() <= MAX_PROPERTY_BYTES)
+        .filter(|bytes| bytes.len() <= wire::MAX_PROPERTIES_BYTES)
         .ok_or_else(|| "the properties are larger than 128 KiB".into())
 }
 
