@@ -9,8 +9,16 @@ import { openFolder } from "../../www/split/browser.js";
 const ROOT = path.resolve(import.meta.dirname, "../..");
 export const DIST = process.env.WARREN_DIST ?? path.join(ROOT, "dist");
 
-/** Starts the server and the browser. Call `close` when done. */
-export async function startSite() {
+/** Runs before the page, which loads both its parts at once if anything is saved. */
+function askForWholePage() {
+  if (origin !== "null") localStorage.setItem("warren.visited", "");
+}
+
+/**
+ * Starts the server and the browser. Call `close` when done.
+ * @param {{inTwoParts?: boolean}} options as for a first visit, in which early events take effect late
+ */
+export async function startSite({ inTwoParts = false } = {}) {
   const { browser, url, close } = await openFolder(DIST);
   return {
     url,
@@ -24,6 +32,7 @@ export async function startSite() {
     async visit(address, use, options = {}) {
       const context = await browser.newContext({ viewport: { width: 1360, height: 800 }, ...options });
       context.setDefaultTimeout(Number(process.env.WARREN_PATIENCE_MS ?? 60_000));
+      if (!inTwoParts) await context.addInitScript(askForWholePage);
       const target = new URL(address, url);
       const faults = [];
       let isServerDown = false;

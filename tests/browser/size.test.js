@@ -7,7 +7,7 @@ import { assertAccessible, screenshot, startSite } from "./harness.js";
 import { node, press } from "./picture.js";
 import { drop } from "./workshop.js";
 
-const site = await startSite();
+const site = await startSite({ inTwoParts: true });
 after(() => site.close());
 
 const MOST_BYTES = 500_000;
