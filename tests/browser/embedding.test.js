@@ -5,7 +5,7 @@ import { DIST, screenshot, startSite } from "./harness.js";
 import { node } from "./picture.js";
 import { stored } from "./workshop.js";
 
-const site = await startSite();
+const site = await startSite({ inTwoParts: true });
 after(() => site.close());
 
 const manual = await readFile(new URL("../../docs/embedding.md", import.meta.url), "utf8");
