@@ -30,7 +30,11 @@ test("no label overlaps anything in any example", () =>
       await page.locator(".example").getByText(title, { exact: true }).click();
       await page.getByRole("heading", { name: title, level: 1 }).waitFor();
       await scrubTo(page, title === "Heavy traffic" ? 2000 : 7300);
-      assert.deepEqual(await page.evaluate(textFaults), [], title);
+      // The widest fonts that a system may fall back on, and then the page's own choice.
+      for (const fonts of ['"DejaVu Sans", Verdana', ""]) {
+        await page.evaluate((fonts) => document.documentElement.style.setProperty("--sans", fonts), fonts);
+        assert.deepEqual(await page.evaluate(textFaults), [], `${title} ${fonts}`);
+      }
       for (const colorScheme of ["light", "dark"]) {
         await page.emulateMedia({ colorScheme });
         await screenshot(page, `gallery/${title.toLowerCase().replaceAll(" ", "-")}-${colorScheme}`);

@@ -144,7 +144,7 @@ impl Node {
         match &self.body {
             Body::Exchange(_) => point((title + 56.0).max(128.0), 72.0),
             Body::Queue(queue) => point(
-                (title + sans_ems(&queue.settings) * 12.0 + 38.0).max(204.0),
+                (title + sans_ems(&queue.settings) * 11.0 + 38.0).max(204.0),
                 100.0,
             ),
             Body::Client(_) if self.id.kind == Kind::Producer => {

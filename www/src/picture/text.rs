@@ -1,14 +1,14 @@
 //! How wide text will be, without asking a browser, and short forms of numbers and names.
 
-/// A bound on the width of text in any of the page's sans-serif fonts, semi-bold, in ems.
+/// The width of text in ems, in DejaVu Sans Bold: the widest font that systems fall back on.
 pub fn sans_ems(text: &str) -> f32 {
     let ems = |c: char| match c {
-        'i' | 'j' | 'l' | 'I' | '.' | ',' | ':' | ' ' | '\'' | '·' => 0.31,
-        'f' | 'r' | 't' | '-' | '(' | ')' | '/' => 0.41,
-        'm' | 'w' | 'M' | 'W' | '@' | '%' => 0.95,
-        'A'..='Z' => 0.76,
+        'i' | 'j' | 'l' | 'I' | '.' | ',' | ':' | ' ' | '\'' | '·' => 0.37,
+        'f' | 'r' | 't' | '-' | '(' | ')' | '/' => 0.48,
+        'm' | 'w' | 'M' | 'W' | '@' | '%' => 1.05,
+        'A'..='Z' => 0.8,
         _ if is_wide(c) => 1.05,
-        _ => 0.61,
+        _ => 0.7,
     };
     text.chars().map(ems).sum()
 }
