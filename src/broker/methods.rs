@@ -8,7 +8,7 @@ use crate::engine::{
     Actor, BindingSpec, ChannelId, ClientId, ConsumeRequest, DestinationKind, ExchangeKind,
     ExchangeSpec, QueueSpec, Refusal, RequeueCause, Stop, Verdict,
 };
-use crate::wire::{Method, ReplyCode, Table};
+use crate::wire::{BASIC_CLASS, Method, ReplyCode, Table};
 
 /// RabbitMQ drops line breaks from the names of queues and exchanges.
 fn clean(name: &str) -> Cow<'_, str> {
@@ -79,7 +79,12 @@ impl Session<'_> {
         let (actor, ids) = (actor.clone(), method.ids());
         self.flush();
         self.shared.engine.take_sync();
-        match self.carry_out(number, id, &actor, method) {
+        let is_definition = ids.0 != BASIC_CLASS || matches!(method, Method::BasicConsume { .. });
+        let outcome = self.carry_out(number, id, &actor, method);
+        if is_definition {
+            self.shared.engine.count_definition();
+        }
+        match outcome {
             Ok(()) => self.pause_if_backed_up(),
             Err(Stop::NotYet) => Handled::NotYet,
             Err(Stop::Refused(refusal)) => {

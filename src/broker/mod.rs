@@ -157,8 +157,7 @@ impl Broker {
     /// Call once [`Self::poll_timeout`] is due. Long jobs go on here.
     pub fn handle_timeout(&mut self, now: Now) {
         self.turn(now, |broker| {
-            broker.shared.engine.do_chores();
-            broker.shared.engine.fire_timers();
+            broker.shared.engine.handle_timeout();
             broker.flush();
             while let Some(id) = broker.shared.timers.pop_due(broker.shared.now) {
                 broker.with_session(id, |session| {

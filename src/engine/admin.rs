@@ -65,6 +65,7 @@ impl Engine {
             return false;
         };
         self.vhosts[id].deleted = true;
+        self.access_epoch += 1;
         let contents = self.contents_of(id);
         for &queue in &contents.queues {
             // Or each consumer would be looked for in it.

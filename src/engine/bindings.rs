@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::binding_index::Destination;
 use super::catalog::Stored;
-use super::dispatch::REMOVAL_WORK;
+use super::dispatch::DEFINITION_WORK;
 use super::event::{DeleteCause, EventKind};
 use super::ids::Name;
 use super::refusal::{Refusal, Stop};
@@ -141,7 +141,7 @@ impl Engine {
         {
             self.sources.remove(&ends);
         }
-        self.work_left -= REMOVAL_WORK;
+        self.work_left -= DEFINITION_WORK;
         let binding = self.binding_spec(source, key, &arguments);
         self.forget(Stored::Binding(&binding));
         self.retry_stranded_soon();

@@ -136,14 +136,12 @@ impl Engine {
         open
     }
 
+    /// Many take some turns; see [`Self::is_administering`].
     pub(crate) fn force_close(&mut self, which: impl Fn(&Actor) -> bool, reason: &str) {
-        let chosen = self
-            .client_ids
-            .iter()
+        let chosen = (self.client_ids.iter().rev())
             .filter(|&(_, &client)| which(&self.clients[client].actor));
-        for id in chosen.map(|(&id, _)| id).collect::<Vec<_>>() {
-            self.close_connection(id, reason);
-        }
+        let connections = chosen.map(|(&id, _)| id).collect();
+        self.advance(Chore::Eviction(connections, reason.into()));
     }
 
     pub(crate) fn open_channel(&mut self, client: ClientId, number: u16) -> ChannelId {

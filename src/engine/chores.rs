@@ -11,6 +11,8 @@ use super::{ChannelId, Engine, ExchangeId, QueueId, VhostId};
 
 /// Applying a policy to a queue takes about this many times as long as a delivery.
 const POLICY_WORK: i64 = 8;
+/// And closing a connection this many.
+const EVICTION_WORK: i64 = 50;
 
 /// Lists are worked through from the end.
 #[derive(Clone, Debug)]
@@ -19,6 +21,10 @@ pub(super) enum Chore {
     Answers(ChannelId),
     /// The exclusive queues of a connection that has closed.
     Ownerless(Vec<QueueId>),
+    /// Auto-delete queues that have lost their last consumers.
+    Abandoned(Vec<QueueId>),
+    /// Connections to close, and why.
+    Eviction(Vec<ConnectionId>, String),
     /// The bindings of a queue that went without warning.
     Unbinding(QueueId),
     Policies(Contents),
@@ -51,6 +57,11 @@ impl Engine {
             Chore::Ownerless(queues) => self.work_through(queues, |engine, id| {
                 engine.remove_queue_in_slices(id, DeleteCause::OwnerClosed)
             }),
+            Chore::Abandoned(queues) => self.work_through(queues, |engine, id| {
+                engine.remove_if_abandoned(id);
+                Ok(())
+            }),
+            Chore::Eviction(connections, reason) => self.evict(connections, reason),
             Chore::Unbinding(id) => self.unbind_queue(*id).map(|()| self.schedule(*id)),
             Chore::Policies(contents) => self.reapply_policies(contents),
             Chore::DeletedVhost(contents) => self.empty_vhost(contents),
@@ -60,15 +71,12 @@ impl Engine {
         }
     }
 
-    /// Chores have a turn's work to themselves, so that they crowd nothing out.
-    pub(crate) fn do_chores(&mut self) {
-        let left = self.work_left;
+    pub(super) fn do_chores(&mut self) {
         while !self.is_tired()
             && let Some(chore) = self.chores.pop_front()
         {
             self.advance(chore);
         }
-        self.work_left = left;
     }
 
     pub(super) fn finish_chores(&mut self) {
@@ -103,10 +111,14 @@ impl Engine {
         Stop::NotYet
     }
 
-    /// Whether a change of policy, or a vhost's deletion, has yet to reach some queues.
+    /// Whether a change of policy, or the deletion of a vhost or a user, is still under way.
     pub fn is_administering(&self) -> bool {
-        let mut chores = self.chores.iter();
-        chores.any(|chore| matches!(chore, Chore::Policies(_) | Chore::DeletedVhost(_)))
+        self.chores.iter().any(|chore| {
+            matches!(
+                chore,
+                Chore::Policies(_) | Chore::DeletedVhost(_) | Chore::Eviction(..)
+            )
+        })
     }
 
     /// Whether the connection's next request must wait for its last answer to be carried out.
@@ -129,6 +141,14 @@ impl Engine {
             items.pop();
         }
         Ok(())
+    }
+
+    fn evict(&mut self, connections: &mut Vec<ConnectionId>, reason: &str) -> Result<(), Stop> {
+        self.work_through(connections, |engine, id| {
+            engine.work_left -= EVICTION_WORK;
+            engine.close_connection(id, reason);
+            Ok(())
+        })
     }
 
     fn remove_queue_in_slices(&mut self, id: QueueId, cause: DeleteCause) -> Result<(), Stop> {
@@ -164,6 +184,10 @@ impl Engine {
     }
 
     fn empty_vhost(&mut self, contents: &mut Contents) -> Result<(), Stop> {
+        // Its connections go first.
+        if (self.chores.iter()).any(|chore| matches!(chore, Chore::Eviction(..))) {
+            return Err(Stop::NotYet);
+        }
         self.work_through(&mut contents.queues, |engine, id| {
             engine.remove_queue_in_slices(id, DeleteCause::VhostDeleted)?;
             engine.unbind_queue(id)?;

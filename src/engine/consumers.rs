@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::arguments::{Rule, invalid_argument, wrong_queue_type};
-use super::event::{DeleteCause, EventKind, Hold, Receiver, StopCause};
+use super::event::{EventKind, Hold, Receiver, StopCause};
 use super::ids::Millis;
 use super::notice::Notice;
 use super::refusal::Refusal;
@@ -330,12 +330,7 @@ impl Engine {
             return;
         }
         if queue.consumers.is_empty() && queue.spec.auto_delete {
-            // An exclusive queue is about to go anyway, in slices.
-            let is_ownerless = |owner| !self.client_ids.contains_key(&owner);
-            if !(self.work_left <= 0 && queue.owner.is_some_and(is_ownerless)) {
-                self.remove_queue(id, DeleteCause::AutoDelete);
-            }
-            return;
+            return self.abandon_queue(id);
         }
         if queue.settings.single_active_consumer {
             self.choose_active_consumer(id);

@@ -9,11 +9,11 @@ use super::{Engine, QueueId};
 use crate::store::Amount;
 
 /// How many messages may be moved before other clients get a turn.
-pub(super) const WORK_PER_TURN: i64 = 20_000;
+pub(super) const WORK_PER_TURN: i64 = 10_000;
 /// Dead-lettering takes about this many times as long as a delivery.
 pub(super) const DEATH_WORK: i64 = 4;
-/// And removing a queue, an exchange or a binding this many.
-pub(super) const REMOVAL_WORK: i64 = 20;
+/// And making or removing a queue, an exchange or a binding this many.
+pub(super) const DEFINITION_WORK: i64 = 20;
 
 enum Progress {
     Made,
@@ -47,6 +47,36 @@ impl Engine {
         {
             self.settle(id);
         }
+    }
+
+    /// What a turn had no time for waits apart, so that it does not use up other clients' turns.
+    #[inline]
+    pub(super) fn postpone_agenda(&mut self) {
+        while let Some(id) = self.agenda.pop_front() {
+            if let Some(queue) = self.queues.get_mut(id) {
+                queue.scheduled = false;
+                if !std::mem::replace(&mut queue.postponed, true) {
+                    self.postponed.push_back(id);
+                }
+            }
+        }
+    }
+
+    pub(super) fn catch_up(&mut self) {
+        while !self.is_tired()
+            && let Some(id) = self.postponed.pop_front()
+        {
+            self.work_left -= 1;
+            if let Some(queue) = self.queues.get_mut(id) {
+                queue.postponed = false;
+                self.schedule(id);
+                self.run();
+            }
+        }
+    }
+
+    pub(crate) fn count_definition(&mut self) {
+        self.work_left -= DEFINITION_WORK;
     }
 
     #[inline]

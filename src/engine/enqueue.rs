@@ -120,7 +120,7 @@ impl Engine {
             self.deliver_stored(id, consumer, &head);
             return true;
         }
-        if !queue.consumers.is_empty() {
+        if !queue.consumers.is_empty() || queue.stalled {
             self.last_backlogged = Some(id);
         }
         queue.trim_first |= was_empty && ttl == Some(0) && !queue.is_quorum();

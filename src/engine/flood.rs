@@ -1,5 +1,5 @@
-//! Notices a publisher that is outrunning consumers who are doing their best. Making it wait a
-//! moment keeps the messages in memory, where they are several times cheaper to deliver.
+//! Notices a publisher that is outrunning consumers who are doing their best, or the expiry of its
+//! messages. Making it wait a moment keeps them in memory, where they are several times cheaper.
 
 use super::ids::{ConnectionId, Millis};
 use super::{Engine, QueueId};
@@ -17,19 +17,21 @@ pub struct Flood(QueueId);
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Drain {
     sampled_at: Millis,
-    delivered: u64,
-    /// It was delivering a thousand messages a second or more. Waiting for less would be in vain.
+    left: u64,
+    /// It was losing a thousand messages a second or more. Waiting for less would be in vain.
     brisk: bool,
 }
 
 impl Engine {
-    /// Whether the backlog is still over its share.
+    /// Whether the backlog is still over its share, or dead messages are still waiting to go.
     pub fn is_flooded(&self, Flood(id): Flood) -> bool {
         let share = BACKLOG_BYTES / self.consumer_count.max(1) as u64;
         self.queues.get(id).is_some_and(|queue| {
             let backlog = queue.ready.size + queue.ready.count * BYTES_PER_MESSAGE;
-            !queue.consumers.is_empty()
-                && backlog > share.clamp(BACKLOG_BYTES_EACH.0, BACKLOG_BYTES_EACH.1)
+            match queue.consumers.is_empty() {
+                true => queue.stalled,
+                false => backlog > share.clamp(BACKLOG_BYTES_EACH.0, BACKLOG_BYTES_EACH.1),
+            }
         })
     }
 
@@ -41,13 +43,14 @@ impl Engine {
             .map(Flood)
             .filter(|&flood| self.is_flooded(flood))?;
         let queue = &mut self.queues[flood.0];
-        let (drain, delivered) = (&mut queue.drain, queue.counts.delivered);
+        let left = queue.counts.delivered + queue.counts.died.iter().sum::<u64>();
+        let drain = &mut queue.drain;
         let elapsed = self.now.monotonic - drain.sampled_at;
         if elapsed >= SAMPLE_TIME {
             *drain = Drain {
                 sampled_at: self.now.monotonic,
-                delivered,
-                brisk: delivered - drain.delivered >= elapsed,
+                left,
+                brisk: left - drain.left >= elapsed,
             };
         }
         // Its own acks would wait behind its publishes.

@@ -138,6 +138,7 @@ impl Engine {
             .queues
             .iter()
             .filter(|(_, queue)| !queue.deleted && !self.vhosts[queue.vhost].deleted)
+            .map(|(id, queue)| (id, &**queue))
             .collect();
         queues.sort_by_key(|(_, queue)| (&queue.spec.vhost, &queue.name));
         queues

@@ -39,6 +39,7 @@ impl Engine {
             message_ids: Default::default(),
             randoms_drawn: 0,
             agenda: Default::default(),
+            postponed: Default::default(),
             chores: Default::default(),
             work_left: WORK_PER_TURN,
             awaiting_room: false,
@@ -123,10 +124,22 @@ impl Engine {
 
     #[inline]
     pub(crate) fn end_turn(&mut self) {
+        self.postpone_agenda();
         self.store.tidy(self.now.monotonic);
     }
 
-    pub(crate) fn fire_timers(&mut self) {
+    /// Each kind of work has a turn's worth to itself, so that none crowds out another, or a client.
+    pub(crate) fn handle_timeout(&mut self) {
+        let left = self.work_left;
+        for work in [Self::catch_up, Self::do_chores, Self::fire_timers] {
+            work(self);
+            self.run();
+            self.postpone_agenda();
+            self.work_left = left;
+        }
+    }
+
+    fn fire_timers(&mut self) {
         while !self.is_tired()
             && let Some(timer) = self.timers.pop_due(self.now.monotonic)
         {
@@ -149,7 +162,7 @@ impl Engine {
     }
 
     pub(crate) fn next_timeout(&self) -> Option<Millis> {
-        let is_idle = self.agenda.is_empty() && self.chores.is_empty();
+        let is_idle = self.agenda.is_empty() && self.postponed.is_empty() && self.chores.is_empty();
         let unfinished = (!is_idle).then_some(self.now.monotonic);
         let own = unfinished.or(self.timers.next()).filter(|_| !self.stopping);
         own.into_iter().chain(self.store.deadline_ms()).min()

@@ -125,7 +125,7 @@ pub struct Engine {
     exchanges: SlotMap<ExchangeId, exchanges::Exchange>,
     /// How many bindings lead to each destination from each source.
     sources: BTreeMap<(binding_index::Destination, ExchangeId), usize>,
-    queues: SlotMap<QueueId, queue::Queue>,
+    queues: SlotMap<QueueId, Box<queue::Queue>>,
     queue_serials: HashMap<u64, QueueId>,
     clients: SlotMap<ClientId, channels::Client>,
     client_ids: BTreeMap<ConnectionId, ClientId>,
@@ -141,6 +141,7 @@ pub struct Engine {
     randoms_drawn: u64,
 
     agenda: VecDeque<QueueId>,
+    postponed: VecDeque<QueueId>,
     chores: VecDeque<chores::Chore>,
     work_left: i64,
     /// Some queue has a dead letter for which the store has no room.

@@ -114,6 +114,10 @@ pub(super) struct Queue {
     pub idle_timer: Option<Millis>,
     /// It is on the engine's list of queues to look at.
     pub scheduled: bool,
+    /// Or on its list of those to come back to.
+    pub postponed: bool,
+    /// It is to be auto-deleted, when there is time.
+    pub abandoned: bool,
     /// It has something to do, and waits for the disk or for its next turn.
     pub stalled: bool,
     /// RabbitMQ applies a length limit to requeued messages before it offers them again, and to
@@ -177,6 +181,8 @@ impl Queue {
             expiry_timer: None,
             idle_timer: None,
             scheduled: false,
+            postponed: false,
+            abandoned: false,
             stalled: false,
             trim_first: false,
             deleted: false,

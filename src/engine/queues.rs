@@ -4,7 +4,7 @@ use super::binding_index::Destination;
 use super::bindings::BINDINGS_PER_TURN;
 use super::catalog::Stored;
 use super::chores::Chore;
-use super::dispatch::REMOVAL_WORK;
+use super::dispatch::DEFINITION_WORK;
 use super::event::{DeleteCause, EventKind, StopCause};
 use super::exchanges::check_unreserved;
 use super::ids::{ConnectionId, Name};
@@ -131,7 +131,8 @@ impl Engine {
         }
         self.check_access(actor, Access::Configure, "queue", &spec.name)?;
         let owner = actor.connection.filter(|_| spec.exclusive);
-        if let Some(id) = self.queue_named(actor.vhost, &spec.name) {
+        let existing = self.queue_named(actor.vhost, &spec.name);
+        if let Some(id) = existing.filter(|&id| !self.remove_if_abandoned(id)) {
             if self.queues[id].owner != owner {
                 return Err(locked(spec.resource()));
             }
@@ -163,9 +164,8 @@ impl Engine {
         serial: u64,
         owner: Option<ConnectionId>,
     ) -> QueueId {
-        let id = self
-            .queues
-            .insert(Queue::new(vhost, spec, serial, owner, self.now.monotonic));
+        let queue = Queue::new(vhost, spec, serial, owner, self.now.monotonic);
+        let id = self.queues.insert(Box::new(queue));
         self.vhosts[vhost]
             .queues
             .insert(self.queues[id].name.clone().into(), id);
@@ -200,6 +200,29 @@ impl Engine {
             Some(at) => self.timers.arm(&mut queue.idle_timer, at, Timer::Idle(id)),
             None => {}
         }
+    }
+
+    /// Deletes an auto-delete queue whose last consumer has gone: at once, if this turn allows.
+    pub(super) fn abandon_queue(&mut self, id: QueueId) {
+        if !self.is_tired() {
+            return self.remove_queue(id, DeleteCause::AutoDelete);
+        }
+        self.queues[id].abandoned = true;
+        match self.chores.back_mut() {
+            Some(Chore::Abandoned(queues)) => queues.push(id),
+            _ => self.chores.push_back(Chore::Abandoned(vec![id])),
+        }
+    }
+
+    /// A consumer that has come meanwhile saves it.
+    pub(super) fn remove_if_abandoned(&mut self, id: QueueId) -> bool {
+        let is_due = self.queues.get_mut(id).is_some_and(|queue| {
+            std::mem::take(&mut queue.abandoned) && !queue.deleted && queue.consumers.is_empty()
+        });
+        if is_due {
+            self.remove_queue(id, DeleteCause::AutoDelete);
+        }
+        is_due
     }
 
     /// Gives how many ready messages there were.
@@ -283,7 +306,7 @@ impl Engine {
     }
 
     pub(super) fn remove_queue(&mut self, id: QueueId, cause: DeleteCause) {
-        self.work_left -= REMOVAL_WORK;
+        self.work_left -= DEFINITION_WORK;
         let queue = &mut self.queues[id];
         (queue.deleted, queue.settings.holds_dead_letters) = (true, false);
         // Or each consumer would be looked for in it.

@@ -172,7 +172,7 @@ impl Engine {
                 };
                 let mut queue = Queue::new(actor.vhost, spec, serial, None, self.now.monotonic);
                 queue.deleted = true;
-                let id = self.queues.insert(queue);
+                let id = self.queues.insert(Box::new(queue));
                 self.queue_serials.insert(serial, id);
                 self.next_queue_serial = self.next_queue_serial.max(serial + 1);
                 self.schedule(id);

@@ -33,6 +33,9 @@ const MIN_READ_BYTES: usize = 32 << 10;
 const PACE: Millis = 2;
 /// How much may be read, or written, before the loop looks around again.
 const BYTES_PER_TURN: usize = 2 << 20;
+/// Or for how long: thousands of sockets take their time, however little each has.
+const TURN: Millis = 3;
+const LEAVERS_PER_TURN: usize = 128;
 /// How long clients have to answer the `connection.close` of a shutdown.
 const GOODBYE: Millis = 1000;
 
@@ -44,6 +47,8 @@ pub(super) struct EventLoop {
     listeners: Listeners,
     sockets: HashMap<ConnectionId, Socket>,
     to_read: VecDeque<ConnectionId>,
+    /// Sockets whose peers have gone join those a few at a time, so that a crowd holds nobody up.
+    leaving: VecDeque<ConnectionId>,
     /// Publishers that are left unread until their flood ebbs, or the time is up.
     paced: Vec<(ConnectionId, Flood, Millis)>,
     more_to_write: bool,
@@ -104,6 +109,7 @@ impl EventLoop {
 
             sockets: HashMap::default(),
             to_read: VecDeque::new(),
+            leaving: VecDeque::new(),
             paced: Vec::new(),
             more_to_write: false,
             buffer: vec![0; READ_BYTES],
@@ -158,7 +164,7 @@ impl EventLoop {
     }
 
     fn timeout(&self) -> Option<Duration> {
-        if self.more_to_write || !self.to_read.is_empty() {
+        if self.more_to_write || !self.to_read.is_empty() || !self.leaving.is_empty() {
             return Some(Duration::ZERO);
         }
         let deadlines = [
@@ -245,28 +251,35 @@ impl EventLoop {
             && self.broker.wants_bytes(id)
         {
             socket.listed = true;
-            self.to_read.push_back(id);
+            match socket.ending {
+                true => self.leaving.push_back(id),
+                false => self.to_read.push_back(id),
+            }
         }
     }
 
     fn read_all(&mut self) {
-        let mut total = 0;
+        let leaving = self.leaving.len().min(LEAVERS_PER_TURN);
+        self.to_read.extend(self.leaving.drain(..leaving));
+        let (mut total, until) = (0, self.clock.now().monotonic + TURN);
         let share = (BYTES_PER_TURN / (self.to_read.len() + self.paced.len()).max(1))
             .clamp(MIN_READ_BYTES, READ_BYTES);
         for _ in 0..self.to_read.len() {
-            let Some(id) = self.to_read.pop_front() else {
+            let has_time = total < BYTES_PER_TURN && self.now.monotonic < until;
+            let Some(id) = self.to_read.pop_front_if(|_| has_time) else {
                 break;
             };
             let Some(socket) = self.sockets.get_mut(&id) else {
                 continue;
             };
             socket.listed = false;
-            let Ok(count) = socket.read(&mut self.buffer, share) else {
+            let outcome = socket.read(&mut self.buffer, share);
+            // The time of arrival, for TTLs, must not be earlier than the bytes.
+            self.now = self.clock.now();
+            let Ok(count) = outcome else {
                 self.disconnect(id);
                 continue;
             };
-            // The time of arrival, for TTLs, must not be earlier than the bytes.
-            self.now = self.clock.now();
             self.broker
                 .handle_bytes(self.now, id, &self.buffer[..count]);
             let large = count >= MIN_READ_BYTES;
@@ -275,8 +288,9 @@ impl EventLoop {
                 None => self.list_for_reading(id),
             }
             total += count;
-            if total >= BYTES_PER_TURN {
-                break;
+            // An answer does not queue behind a wide fan-out.
+            if self.more_to_write {
+                self.write(id);
             }
             // What a large read has produced goes out while it is still in the processor's cache.
             if large {
@@ -302,14 +316,15 @@ impl EventLoop {
 
     fn flush(&mut self) {
         self.start_disk_work();
-        let mut total = 0;
-        while total < BYTES_PER_TURN
+        let (mut total, until) = (0, self.clock.now().monotonic + TURN);
+        self.more_to_write = false;
+        while !self.more_to_write
             && let Some(id) = self.broker.poll_writable()
         {
             total += self.write(id);
             self.list_for_reading(id);
+            self.more_to_write = total >= BYTES_PER_TURN || self.clock.now().monotonic >= until;
         }
-        self.more_to_write = total >= BYTES_PER_TURN;
         self.start_disk_work();
     }
 

@@ -1,16 +1,16 @@
 //! A checkpoint is the whole durable state but for bodies and pages, and says where in the log a
 //! recovery goes on. Segments are only ever freed by one.
 
-use std::sync::Arc;
-
 use super::disk::{FileName, Step};
-use super::format::{CHECKSUM_LEN, FORMAT_VERSION, Op, verified};
+use super::format::{CHECKSUM_LEN, FORMAT_VERSION, verified};
 use super::log::Spare;
 use super::segment_reader::SegmentReader;
+use super::snapshot::{MAGIC, Snapshot};
 use super::{Store, StoreError};
 
-const MAGIC: &[u8; 8] = b"WARREN\0\0";
 const HEADER_LEN: usize = CHECKSUM_LEN + MAGIC.len() + 4;
+/// A slice of a snapshot covers one entry for so many bytes of a segment.
+const SEGMENT_BYTES_PER_ENTRY: u32 = 512;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Checkpoints {
@@ -19,6 +19,9 @@ pub(super) struct Checkpoints {
     pub dead_bytes: u64,
     last_len: u64,
     phase: Phase,
+    snapshot: Option<Snapshot>,
+    /// What was dead when the snapshot began. What has died since, it may still refer to.
+    freed: Vec<Spare>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,6 +40,10 @@ impl Checkpoints {
 
     pub fn is_closed(&self) -> bool {
         self.phase == Phase::Closed
+    }
+
+    pub fn is_under_way(&self) -> bool {
+        self.snapshot.is_some()
     }
 
     pub fn finish(&mut self) {
@@ -58,48 +65,69 @@ impl Store {
         self.checkpoints.is_closed()
     }
 
-    pub(super) fn checkpoint_is_due(&self) -> bool {
+    /// Begins a checkpoint if one is due. Gives whether there is one to write.
+    pub(super) fn checkpoint_is_ready(&mut self) -> bool {
         let checkpoints = &self.checkpoints;
         // The larger a checkpoint, the rarer, so that they stay a fixed share of the work.
         let interval = self.limits.checkpoint_bytes.max(8 * checkpoints.last_len);
-        checkpoints.phase == Phase::Closing
-            || checkpoints.logged_bytes.max(checkpoints.dead_bytes) >= interval
-            || (checkpoints.dead_bytes > 0 && self.is_short_of_space())
+        let is_due = checkpoints.logged_bytes.max(checkpoints.dead_bytes) >= interval
+            || (checkpoints.dead_bytes > 0 && self.is_short_of_space());
+        if checkpoints.is_closing() {
+            self.take_snapshot();
+        } else if is_due && !checkpoints.is_under_way() {
+            self.start_snapshot();
+            self.advance_snapshot();
+        }
+        (self.checkpoints.snapshot.as_ref()).is_some_and(Snapshot::is_whole)
+    }
+
+    fn start_snapshot(&mut self) {
+        let log = &mut self.logs.durable;
+        self.checkpoints.freed.extend(log.take_dead());
+        self.checkpoints.snapshot = Some(Snapshot::start(log));
+    }
+
+    /// Afresh and in one step, so that it also has the changes that are not logged.
+    pub(super) fn take_snapshot(&mut self) {
+        self.start_snapshot();
+        self.advance_snapshot_by(usize::MAX);
+    }
+
+    pub(super) fn advance_snapshot(&mut self) {
+        let room = self.limits.segment_bytes / SEGMENT_BYTES_PER_ENTRY;
+        self.advance_snapshot_by(room.max(4) as usize);
+    }
+
+    fn advance_snapshot_by(&mut self, room: usize) {
+        if let Some(mut snapshot) = self.checkpoints.snapshot.take() {
+            snapshot.advance(self, room);
+            self.checkpoints.snapshot = Some(snapshot);
+        }
     }
 
     /// Must follow steps that write and sync the whole log. Gives the segments that it frees.
     pub(super) fn write_checkpoint(&mut self, steps: &mut Vec<Step>) -> Vec<Spare> {
-        let freed = self.logs.durable.take_dead();
-        let clean = self.checkpoints.phase == Phase::Closing;
-        let bytes = Arc::new(self.encode_checkpoint(clean));
-        let last_len = bytes.len() as u64;
-        let phase = if clean {
-            Phase::WritingLast
-        } else {
-            Phase::Running
-        };
-        self.checkpoints = Checkpoints {
-            logged_bytes: 0,
-            dead_bytes: 0,
-            last_len,
-            phase,
-        };
-        let file = FileName::NextCheckpoint;
-        steps.extend([
-            Step::Create(file),
-            // Twice, because nothing else could tell a repair what the queues were.
-            Step::Write {
+        let old = std::mem::take(&mut self.checkpoints);
+        let snapshot = old.snapshot.expect("the snapshot is whole");
+        let clean = old.phase == Phase::Closing;
+        let pieces = snapshot.finish(&mut self.logs.durable, clean);
+        if clean {
+            self.checkpoints.phase = Phase::WritingLast;
+        }
+        let (file, mut offset) = (FileName::NextCheckpoint, 0);
+        steps.push(Step::Create(file));
+        // Twice, because nothing else could tell a repair what the queues were.
+        for bytes in pieces.iter().chain(&pieces) {
+            steps.push(Step::Write {
                 file,
-                offset: 0,
+                offset,
                 bytes: bytes.clone(),
                 streamed: false,
-            },
-            Step::Write {
-                file,
-                offset: last_len,
-                bytes,
-                streamed: false,
-            },
+            });
+            offset += bytes.len() as u64;
+        }
+        self.checkpoints.last_len = offset / 2;
+        steps.extend([
             Step::Sync(file),
             Step::Rename {
                 from: file,
@@ -107,54 +135,7 @@ impl Store {
             },
             Step::SyncFolder,
         ]);
-        freed
-    }
-
-    fn encode_checkpoint(&self, clean: bool) -> Vec<u8> {
-        let mut out = Vec::with_capacity(self.checkpoints.last_len as usize + 1024);
-        out.extend_from_slice(&[0; CHECKSUM_LEN]);
-        out.extend_from_slice(MAGIC);
-        out.extend_from_slice(&FORMAT_VERSION.to_le_bytes());
-        for (key, value) in self.definitions() {
-            Op::Define { key, value }.write(&mut out);
-        }
-        for list in self.lists.iter().flatten().filter(|list| list.durable) {
-            for entry in list
-                .entries
-                .iter()
-                .filter(|e| e.address.is_durable() && !e.is_gap())
-            {
-                Op::Push(list.key, entry.without_payload()).write(&mut out);
-            }
-            for page in list.pages.iter().filter(|page| page.address.is_durable()) {
-                Op::Seal(list.key, page.clone()).write(&mut out);
-            }
-            if list.doubt_below > 0 {
-                Op::Doubt {
-                    list: list.key,
-                    below_seq: list.doubt_below,
-                }
-                .write(&mut out);
-            }
-            if list.exposed {
-                Op::Expose(list.key).write(&mut out);
-            }
-        }
-        for (&id, segment) in &self.logs.durable.segments {
-            Op::Segment {
-                id,
-                size: segment.size,
-            }
-            .write(&mut out);
-        }
-        Op::Resume {
-            at: self.logs.durable.head,
-            clean,
-        }
-        .write(&mut out);
-        let checksum = crc32fast::hash(&out[CHECKSUM_LEN..]);
-        out[..CHECKSUM_LEN].copy_from_slice(&checksum.to_le_bytes());
-        out
+        old.freed
     }
 }
 

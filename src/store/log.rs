@@ -42,6 +42,8 @@ pub(super) struct Log {
     backlog: Option<ListKey>,
     /// How many pushes in the block did not continue that backlog.
     breaks: usize,
+    /// Gets each change too, while a snapshot is being made.
+    pub echo: Option<Vec<u8>>,
 }
 
 impl Log {
@@ -55,6 +57,7 @@ impl Log {
             free_buffer: Vec::new(),
             backlog: None,
             breaks: 0,
+            echo: None,
         }
     }
 
@@ -78,11 +81,16 @@ impl Log {
 
     #[inline(always)]
     pub fn append(&mut self, op: &Op<'_>) {
-        op.write(self.open_block());
+        let block = self.open_block();
+        let start = block.len();
+        op.write(block);
+        if let Some(echo) = &mut self.echo {
+            echo.extend_from_slice(&self.block[start..]);
+        }
     }
 
     pub fn append_blob(&mut self, bytes: &[u8]) -> Address {
-        self.append(&Op::Blob(bytes));
+        Op::Blob(bytes).write(self.open_block());
         let start = self.head.offset() as usize + self.block.len() - bytes.len() - CHECKSUM_LEN;
         let offset = start
             .try_into()

@@ -19,6 +19,7 @@ mod recovery;
 mod salvage;
 mod segment_reader;
 mod sim_disk;
+mod snapshot;
 mod window;
 mod writes;
 
@@ -57,10 +58,6 @@ pub(crate) struct Store {
 }
 
 impl Store {
-    fn definitions(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
-        self.catalog.iter().map(|(key, value)| (&**key, &**value))
-    }
-
     /// A copy that shares the bytes, for an owner that changes the store while it reads.
     pub fn definitions_snapshot(&self) -> Catalog {
         self.catalog.clone()

@@ -139,7 +139,10 @@ impl Store {
             Reserve::Spent { retry_at_ms } => Some(retry_at_ms),
             _ => None,
         };
-        let idle = [writes.sync_at_ms, reserve].into_iter().flatten();
+        let checkpoint = self.checkpoints.is_under_way().then_some(0);
+        let idle = [writes.sync_at_ms, reserve, checkpoint]
+            .into_iter()
+            .flatten();
         retries
             .chain(idle.filter(|_| writes.changes[1].is_none()))
             .min()
@@ -161,6 +164,7 @@ impl Store {
             self.consider_compaction(true);
             self.consider_compaction(false);
         }
+        self.advance_snapshot();
         for durable in [true, false] {
             let slot = usize::from(durable);
             let change = match self.writes.changes[slot].take_if(|change| {
@@ -221,7 +225,7 @@ impl Store {
         if self.checkpoints.is_closed() {
             return None;
         }
-        let checkpoint = self.checkpoint_is_due();
+        let checkpoint = self.checkpoint_is_ready();
         let timer = self.writes.sync_at_ms.is_some_and(|at| at <= now_ms);
         let sync = checkpoint
             || timer

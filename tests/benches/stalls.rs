@@ -217,7 +217,7 @@ fn delete_bound(count: usize) -> Duration {
 }
 
 fn lose_owner(count: usize, auto_delete: bool) -> Duration {
-    let (mut rig, id) = with_queues(count, true, auto_delete);
+    let (mut rig, id) = with_queues(count, !auto_delete, auto_delete);
     rig.time(|broker, now| broker.handle_disconnect(now, id))
 }
 
@@ -252,7 +252,7 @@ const JOBS: [Job; 18] = [
     ("delete a vhost with queues", 10_000, delete_vhost),
     ("delete a vhost with connected consumers", 1000, delete_consumed),
     ("delete a queue with bindings, if unused", 10_000, delete_bound),
-    ("disconnect the owner and consumer of auto-delete queues", 10_000, |n| lose_owner(n, true)),
+    ("disconnect the consumer of auto-delete queues", 10_000, |n| lose_owner(n, true)),
     ("disconnect the owner of exclusive queues", 10_000, |n| lose_owner(n, false)),
 ];
 

@@ -39,7 +39,7 @@ fn every_workload_gives_a_figure_and_leaves_nothing_behind() {
     let version = env!("CARGO_PKG_VERSION");
     assert_eq!(report["brokers"][0]["product"], format!("Warren {version}"));
     let rows = report["workloads"].as_array().unwrap();
-    assert_eq!(rows.len(), 29);
+    assert_eq!(rows.len(), 34);
     for row in rows {
         assert!(row["results"][0]["median"].as_f64().unwrap() > 0.0, "{row}");
     }

@@ -5,7 +5,7 @@ use warren::engine::{ApplyTo, ConnectionId, Engine, PolicySpec, VhostSpec};
 use warren::store::Limits;
 use warren::wire::{Method, Properties, Table};
 
-use crate::amqp::{Frames, Reply, persistent};
+use crate::amqp::{Frames, Reply, dead_letters, persistent};
 use crate::machine::Machine;
 
 /// More than one turn settles.
@@ -126,13 +126,17 @@ fn a_commit_that_is_written_in_slices_survives_whole_or_not_at_all() {
 
 /// The first queue has a message.
 fn many_queues(exclusive: bool) -> (Machine, ConnectionId) {
+    many_queues_with(exclusive, false)
+}
+
+fn many_queues_with(exclusive: bool, auto_delete: bool) -> (Machine, ConnectionId) {
     let declare = |frames: Frames, number: usize| {
         frames.method(Method::QueueDeclare {
             queue: &number.to_string(),
             passive: false,
             durable: true,
             exclusive,
-            auto_delete: false,
+            auto_delete,
             no_wait: true,
             arguments: Table::default(),
         })
@@ -235,4 +239,95 @@ fn nothing_of_a_half_deleted_vhost_comes_back() {
         let totals = machine.reopen().unwrap().broker.engine().totals();
         assert_eq!((totals.queues, totals.ready), (0, 0));
     }
+}
+
+#[test]
+fn auto_delete_queues_go_in_slices_and_not_from_under_a_newcomer() {
+    let (mut machine, id) = many_queues_with(false, true);
+    let names = Vec::from_iter((0..QUEUES).map(|number| number.to_string()));
+    let consume = |frames: Frames, name: &String| frames.consume(name, true);
+    machine.send(id, names.iter().fold(Frames::new(), consume));
+    machine.replies(id);
+    machine.disconnect(id);
+    assert!(machine.broker.engine().totals().queues > 2);
+
+    // Declared without auto-delete, so the old queue would refuse it.
+    let declare = Frames::hello().queue(&names[QUEUES - 1], true, &[]);
+    machine.connect(declare.consume(&names[QUEUES - 2], true));
+    machine.work();
+    let queues = machine.broker.engine().view(0).queues;
+    let left = Vec::from_iter(queues.iter().map(|it| it.spec.name.clone()));
+    assert_eq!(left, names[QUEUES - 2..]);
+}
+
+#[test]
+fn a_crowd_is_closed_in_slices_and_can_declare_nothing_meanwhile() {
+    let mut machine = Machine::fresh(Limits::default());
+    let crowd = Vec::from_iter((0..1000).map(|_| machine.connect(Frames::hello())));
+    crowd.iter().for_each(|&id| drop(machine.replies(id)));
+    let delete = |engine: &mut Engine| engine.delete_vhost("/");
+    machine.broker.administer(machine.now, delete);
+    assert!(machine.broker.engine().totals().connections > 0);
+    machine.send(crowd[999], Frames::new().queue("late", true, &[]));
+
+    for id in crowd {
+        let last = machine.replies(id).pop().unwrap();
+        assert_eq!(last.method().name(), "connection.close");
+    }
+    let engine = machine.broker.engine();
+    assert!(!engine.is_administering());
+    assert_eq!(
+        (engine.totals().connections, engine.totals().queues),
+        (0, 0)
+    );
+}
+
+/// `q` has this many messages that expire after a second.
+fn about_to_expire(count: usize) -> (Machine, ConnectionId) {
+    let mut machine = Machine::fresh(Limits::default());
+    let arguments = dead_letters(&[("x-message-ttl", 1000.into())]);
+    let declare = Frames::hello().queue("dead", false, &[]);
+    let id = machine.connect(declare.queue("q", false, &arguments));
+    let one = Frames::new().publish("", "q", Properties::default(), b"");
+    machine.send(id, Frames(one.0.repeat(count)));
+    machine.replies(id);
+    machine.advance(1100);
+    (machine, id)
+}
+
+#[test]
+fn a_mass_expiry_does_not_use_up_the_turns_of_others() {
+    let (mut machine, _) = about_to_expire(20_000);
+    machine.fire_timers();
+    let declare = Frames::hello().queue("other", false, &[]);
+    let publish =
+        |frames: Frames, n: u8| frames.publish("", "other", Properties::default(), &[0, n]);
+    let other = machine.connect((0..100).fold(declare.consume("other", true), publish));
+    assert_eq!(numbers(&machine.read(other, usize::MAX)).len(), 100);
+    let died = |machine: &Machine| {
+        machine
+            .broker
+            .engine()
+            .totals()
+            .counts
+            .died
+            .iter()
+            .sum::<u64>()
+    };
+    assert!(died(&machine) < 20_000);
+    machine.work();
+    assert_eq!(died(&machine), 20_000);
+}
+
+#[test]
+fn a_publisher_that_outruns_expiry_is_paced_until_it_has_caught_up() {
+    let (mut machine, id) = about_to_expire(20_000);
+    machine.fire_timers();
+    let one = || Frames::new().publish("", "q", Properties::default(), b"");
+    machine.send(id, one());
+    let flood = machine.broker.take_flood(id).unwrap();
+    machine.work();
+    assert!(!machine.broker.engine().is_flooded(flood));
+    machine.send(id, one());
+    assert!(machine.broker.take_flood(id).is_none());
 }

@@ -15,7 +15,7 @@ use super::site::Site;
 use super::traffic::Plan;
 use super::transport::Target;
 use super::workloads::{
-    USUAL_BODY, Workload, between, one_to_one, route, sources, stream, through_death, topic,
+    USUAL_BODY, Workload, between, fanout, one_to_one, route, sources, stream, through_death, topic,
 };
 use crate::wire::{Method, Properties, RawTable, Table, Value};
 
@@ -52,17 +52,22 @@ pub const WORKLOADS: &[Workload] = &[
     Workload {
         name: "bindings",
         about: "the topic workload with 100,000 bindings",
-        run: |site| topic(site, 100_000),
+        run: |site| with_bystander(site.target, || topic(site, 100_000)),
     },
     Workload {
         name: "queues",
         about: "one publisher to 10,000 queues, consumed over one connection",
-        run: |site| spread(site, usize::MAX),
+        run: |site| with_bystander(site.target, || spread(site, usize::MAX)),
     },
     Workload {
         name: "connections",
         about: "the same over 10,000 connections",
-        run: |site| spread(site, 1),
+        run: |site| with_bystander(site.target, || spread(site, 1)),
+    },
+    Workload {
+        name: "broadcast",
+        about: "fanout to 10,000 connections, counting deliveries",
+        run: |site| with_bystander(site.target, || fanout(site, 10_000)),
     },
     Workload {
         name: "expiry",
@@ -151,7 +156,9 @@ fn expiry(site: &mut Site<'_>) -> Result<Vec<Figure>> {
     plan.fill(target, count)?;
     let (queue, body_bytes) = (&plan.publishers[0][0].key, plan.publishing.body_bytes);
     let release = || get_one(&mut site.link, queue, body_bytes).map(drop);
-    with_bystander(target, || Ok(plan.drain(target, count, release)?.into()))
+    with_bystander(target, || {
+        Ok(vec![plan.drain(target, count, release)?.into()])
+    })
 }
 
 fn purge(site: &mut Site<'_>) -> Result<Vec<Figure>> {
@@ -172,12 +179,15 @@ fn purge(site: &mut Site<'_>) -> Result<Vec<Figure>> {
         let elapsed = start.elapsed();
         // The broker may answer first and do the work afterwards.
         thread::sleep(site.settings.duration / 5);
-        Ok(elapsed.into())
+        Ok(vec![elapsed.into()])
     })
 }
 
-/// The job's figure, and the longest that another client waited for a reply meanwhile.
-fn with_bystander(target: &Target, job: impl FnOnce() -> Result<Figure>) -> Result<Vec<Figure>> {
+/// The job's figures, and the longest that another client waited for a reply meanwhile.
+fn with_bystander(
+    target: &Target,
+    job: impl FnOnce() -> Result<Vec<Figure>>,
+) -> Result<Vec<Figure>> {
     let mut link = Link::open(target)?;
     let is_over = AtomicBool::new(false);
     thread::scope(|scope| {
@@ -193,9 +203,11 @@ fn with_bystander(target: &Target, job: impl FnOnce() -> Result<Figure>) -> Resu
                 thread::sleep(Duration::from_millis(1));
             }
         });
-        let figure = job();
+        let figures = job();
         is_over.store(true, Ordering::Relaxed);
         let longest = bystander.join().expect("the bystander does not panic");
-        Ok(vec![figure?, Figure::from(longest?).of("stall")])
+        let mut figures = figures?;
+        figures.push(Figure::from(longest?).of("stall"));
+        Ok(figures)
     })
 }

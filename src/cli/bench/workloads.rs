@@ -72,7 +72,7 @@ const MAIN: &[Workload] = &[
     Workload {
         name: "fanout",
         about: "fanout to 10 queues, counting deliveries",
-        run: fanout,
+        run: |site| fanout(site, 10),
     },
     Workload {
         name: "many",
@@ -238,10 +238,11 @@ pub fn topic(site: &mut Site<'_>, usual_bindings: usize) -> Result<Vec<Figure>> 
     stream(Plan::new(publishers, vec![sources], body_bytes), site)
 }
 
-fn fanout(site: &mut Site<'_>) -> Result<Vec<Figure>> {
+/// Each queue has a connection of its own.
+pub fn fanout(site: &mut Site<'_>, usual_queues: usize) -> Result<Vec<Figure>> {
     let exchange = site.exchange("fanout", false)?;
     let mut consumers = Vec::new();
-    for _ in 0..site.settings.scaled(10) {
+    for _ in 0..site.settings.scaled(usual_queues) {
         let queue = site.queue(false)?;
         site.bind(&queue, &exchange, "", Table::default())?;
         consumers.push(vec![source(&queue, 0)]);
