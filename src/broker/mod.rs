@@ -229,6 +229,11 @@ impl Broker {
         self.shared.outputs.next_writable()
     }
 
+    /// Whether many connections have a little new output each.
+    pub fn is_output_scattered(&self) -> bool {
+        self.shared.outputs.is_scattered()
+    }
+
     /// What may be sent now. Report how much was with [`Self::consume_output`].
     pub fn output(&self, id: ConnectionId) -> &[u8] {
         self.shared.outputs.sendable(id)

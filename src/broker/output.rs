@@ -13,6 +13,8 @@ const MAX_UNREAD_REPLY_BYTES: usize = 8 << 20;
 /// An idle connection keeps a buffer only up to this size; larger ones are shared.
 const OWN_BUFFER_BYTES: usize = 1 << 10;
 const POOL_BYTES: usize = 4 << 20;
+const SCATTERED_CONNECTIONS: usize = 16;
+const SCATTERED_BYTES_EACH: usize = 12 << 10;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Output {
@@ -127,7 +129,9 @@ pub(super) struct Outputs {
     by_id: HashMap<ConnectionId, Output>,
     writable: VecDeque<ConnectionId>,
     holding: Vec<ConnectionId>,
-    pool: Vec<Vec<u8>>,
+    /// Empty buffers, each with the capacity that it is counted for, which a clone does not keep.
+    pool: Vec<(Vec<u8>, usize)>,
+    pooled_bytes: usize,
     /// Connections, or with a number channels, that the engine has closed.
     pub closures: Vec<(ConnectionId, Option<u16>, Refusal)>,
 }
@@ -149,8 +153,9 @@ impl Outputs {
             output.listed = true;
             self.writable.push_back(id);
             if output.bytes.is_empty()
-                && let Some(buffer) = self.pool.pop()
+                && let Some((buffer, capacity)) = self.pool.pop()
             {
+                self.pooled_bytes -= capacity;
                 output.bytes = buffer;
             }
         }
@@ -245,6 +250,13 @@ impl Outputs {
         }
     }
 
+    pub fn is_scattered(&self) -> bool {
+        let sample = self.writable.iter().take(SCATTERED_CONNECTIONS);
+        let bytes: usize = sample.map(|&id| self.sendable(id).len()).sum();
+        self.writable.len() >= SCATTERED_CONNECTIONS
+            && bytes < SCATTERED_CONNECTIONS * SCATTERED_BYTES_EACH
+    }
+
     pub fn sendable(&self, id: ConnectionId) -> &[u8] {
         self.by_id.get(&id).map_or(&[], |output| {
             &output.bytes[output.sent
@@ -286,16 +298,10 @@ impl Outputs {
         }
         if left == 0 && output.bytes.capacity() > OWN_BUFFER_BYTES {
             let buffer = std::mem::take(&mut output.bytes);
-            if self.pool.len() < 64
-                && self
-                    .pool
-                    .iter()
-                    .chain([&buffer])
-                    .map(Vec::capacity)
-                    .sum::<usize>()
-                    <= POOL_BYTES
-            {
-                self.pool.push(buffer);
+            let capacity = buffer.capacity();
+            if self.pooled_bytes + capacity <= POOL_BYTES {
+                self.pooled_bytes += capacity;
+                self.pool.push((buffer, capacity));
             }
         }
         Some(left)

@@ -264,7 +264,9 @@ impl EventLoop {
         let (mut total, until) = (0, self.clock.now().monotonic + TURN);
         let share = (BYTES_PER_TURN / (self.to_read.len() + self.paced.len()).max(1))
             .clamp(MIN_READ_BYTES, READ_BYTES);
-        for _ in 0..self.to_read.len() {
+        let mut reads_left = self.to_read.len();
+        while reads_left > 0 {
+            reads_left -= 1;
             let has_time = total < BYTES_PER_TURN && self.now.monotonic < until;
             let Some(id) = self.to_read.pop_front_if(|_| has_time) else {
                 break;
@@ -292,8 +294,12 @@ impl EventLoop {
             if self.more_to_write {
                 self.write(id);
             }
-            // What a large read has produced goes out while it is still in the processor's cache.
-            if large {
+            if large && self.broker.is_output_scattered() {
+                // A write costs as much as a dozen messages, so more are gathered first.
+                reads_left = reads_left.max(1);
+                self.start_disk_work();
+            } else if large {
+                // What a large read has produced goes out while it is still in the processor's cache.
                 self.flush();
             }
         }
