@@ -205,6 +205,15 @@ fn policy(count: usize) -> Duration {
     (with_queues(count, false, false).0).time_admin(|engine| engine.put_policy(spec).unwrap())
 }
 
+fn checkpoint(count: usize) -> Duration {
+    let (mut rig, id) = with_queues(count, false, false);
+    rig.send(id, Frames::new().queue("q", true, &[]));
+    rig.longest = Duration::ZERO;
+    // Enough log to make one due.
+    rig.send(id, publishes(count / 400 + 40, persistent(), 1 << 20));
+    rig.longest
+}
+
 fn delete_vhost(count: usize) -> Duration {
     (with_queues(count, false, false).0).time_admin(|engine| engine.delete_vhost("/"))
 }
@@ -235,7 +244,7 @@ fn delete_consumed(count: usize) -> Duration {
 type Job = (&'static str, usize, fn(usize) -> Duration);
 
 #[rustfmt::skip]
-const JOBS: [Job; 18] = [
+const JOBS: [Job; 19] = [
     ("disconnect with unacked deliveries", 100_000, |n| disconnect(n, 1)),
     ("disconnect two consumers that share them", 100_000, |n| disconnect(n, 2)),
     ("recover them", 100_000, |n| settle(n, Method::BasicRecover { requeue: true })),
@@ -249,6 +258,7 @@ const JOBS: [Job; 18] = [
     ("commit transient messages of 1 KiB", 10_000, |n| commit(n, Properties::default(), 1 << 10)),
     ("commit persistent messages of 1 MiB", 25, |n| commit(n, persistent(), 1 << 20)),
     ("apply a policy to queues", 10_000, policy),
+    ("checkpoint durable queues", 10_000, checkpoint),
     ("delete a vhost with queues", 10_000, delete_vhost),
     ("delete a vhost with connected consumers", 1000, delete_consumed),
     ("delete a queue with bindings, if unused", 10_000, delete_bound),

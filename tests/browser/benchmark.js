@@ -1,10 +1,13 @@
 // Measures a release build of the page: its frames, a scrub, and an hour's memory.
-// Run `make page` first, then `npm run benchmark`. An argument shortens the hour to so many minutes.
+// Run `make page` first, then `npm run benchmark`. Two arguments give the minutes, and the heavy scenario's scale.
 import { startSite } from "./harness.js";
 import { linkTo, playAt } from "./picture.js";
 
+const minutes = Number(process.argv[2] ?? 60);
+const scale = Number(process.argv[3] ?? 1);
+
 /** 25 groups of a producer, an exchange, 3 queues and 3 consumers; each producer sends 40 a second. */
-const HEAVY = Array.from({ length: 25 }, (_, group) => [
+const HEAVY = Array.from({ length: 25 * scale }, (_, group) => [
   `exchange x${group} topic`,
   ...["a", "b", "c"].map((word) => {
     const queue = `q${group}${word}`;
@@ -60,8 +63,7 @@ const percentile = (values, share) => values.toSorted((a, b) => a - b)[Math.floo
 const megabytes = (page) => page.evaluate(() => (window.memory.buffer.byteLength / 1e6).toFixed(0));
 
 const site = await startSite();
-const minutes = Number(process.argv[2] ?? 60);
-for (const [name, address] of [["animals", ""], ["200 nodes, 1,000 messages a second", linkTo(HEAVY)]]) {
+for (const [name, address] of [["animals", ""], [`${200 * scale} nodes, ${1000 * scale} messages a second`, linkTo(HEAVY)]]) {
   await site.visit(address, async (page) => {
     await page.addInitScript(watchMemory);
     await page.reload();
