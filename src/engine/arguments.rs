@@ -3,7 +3,7 @@
 use super::headers::{Mode, same_value};
 use super::refusal::{Refusal, Resource, printed};
 use super::spec::{BindingSpec, DestinationKind, ExchangeKind, ExchangeSpec, QueueSpec, QueueType};
-use crate::wire::{ReplyCode, Table, Value};
+use crate::wire::{RawTable, ReplyCode, Table, Value};
 
 /// Ten years, which is RabbitMQ's limit.
 const MAX_TTL: i64 = 315_360_000_000;
@@ -165,6 +165,12 @@ pub(super) fn check_name_length(what: &str, name: &str) -> Result<(), Refusal> {
     Ok(())
 }
 
+/// A table that did not come off the wire may be one that the next start could not read.
+pub(super) fn check_storable(table: &Table) -> Result<(), Refusal> {
+    (RawTable::parse(&table.to_bytes()).map(drop))
+        .map_err(|error| Refusal::precondition(error.to_string()))
+}
+
 fn check_exchange_argument(
     arguments: &Table,
     name: &str,
@@ -227,6 +233,7 @@ impl QueueSpec {
     pub fn validate(&self) -> Result<(), Refusal> {
         let (resource, arguments) = (self.resource(), &self.arguments);
         check_name_length("a queue's name", &self.name)?;
+        check_storable(arguments)?;
         if arguments.get("x-queue-type").and_then(Value::as_str) == Some("stream") {
             let term = "Warren does not support streams; use 'classic' or 'quorum'";
             return Err(invalid_argument("x-queue-type", resource, term));
@@ -307,6 +314,7 @@ impl ExchangeSpec {
 
     pub fn validate(&self) -> Result<(), Refusal> {
         check_name_length("an exchange's name", &self.name)?;
+        check_storable(&self.arguments)?;
         check_not_default(&self.name)?;
         check_exchange_argument(&self.arguments, "alternate-exchange", self.resource())
     }
@@ -352,6 +360,7 @@ impl BindingSpec {
     pub fn validate(&self, source: ExchangeKind) -> Result<(), Refusal> {
         self.check_ends()?;
         check_name_length("a binding's key", &self.routing_key)?;
+        check_storable(&self.arguments)?;
         match source {
             ExchangeKind::Headers => Mode::of(&self.arguments).map(drop),
             _ => Ok(()),

@@ -1,7 +1,8 @@
 //! Policies, and how they combine with arguments.
 
 use super::arguments::{
-    BOTH, CLASSIC, OVERFLOW, QUORUM, Row, Rule, STRATEGY, STREAM, check_name_length, names,
+    BOTH, CLASSIC, OVERFLOW, QUORUM, Row, Rule, STRATEGY, STREAM, check_name_length,
+    check_storable, names,
 };
 use super::name_pattern::NamePattern;
 use super::refusal::Refusal;
@@ -45,6 +46,7 @@ impl PolicySpec {
     pub fn validate(&self) -> Result<(), Refusal> {
         check_name_length("a policy's name", &self.name)?;
         NamePattern::new(&self.pattern)?;
+        check_storable(&self.definition)?;
         if self.definition.is_empty() {
             return Err(Refusal::precondition("no policy provided"));
         }

@@ -2,7 +2,10 @@
 //! without waiting for the rest.
 
 use warren::broker::Config;
-use warren::engine::Engine;
+use warren::engine::{
+    ApplyTo, BindingSpec, DestinationKind, Engine, ExchangeKind, ExchangeSpec, PolicySpec,
+    QueueSpec,
+};
 use warren::store::Limits;
 use warren::wire::{MAX_NESTING, Method, Properties, RawTable, Table, Value};
 
@@ -49,9 +52,65 @@ fn a_message_is_refused_by_its_header() {
     assert_limit(announce(16 << 20), announce((16 << 20) + 1), text);
 }
 
+fn nested(depth: usize) -> Value {
+    (1..depth).fold(Value::Void, |inner, _| Value::Array(vec![inner]))
+}
+
+#[test]
+fn an_operator_cannot_store_a_table_too_deep_to_be_read_back() {
+    for depth in [MAX_NESTING, MAX_NESTING + 1] {
+        // Of two entries with one name, only the first is checked for its meaning.
+        let table = || Table::from_iter([("max-length", 1.into()), ("max-length", nested(depth))]);
+        let mut machine = Machine::fresh(Limits::default());
+        machine.visit(with_queue());
+        let outcomes = machine.broker.administer(machine.now, |engine| {
+            let operator = engine.operator("/").unwrap();
+            let queue = QueueSpec {
+                name: "deep".into(),
+                durable: true,
+                arguments: table(),
+                ..QueueSpec::default()
+            };
+            let exchange = ExchangeSpec {
+                vhost: "/".into(),
+                name: "deep".into(),
+                kind: ExchangeKind::Fanout,
+                durable: true,
+                auto_delete: false,
+                internal: false,
+                arguments: table(),
+            };
+            let binding = BindingSpec {
+                vhost: "/".into(),
+                source: "amq.fanout".into(),
+                destination_kind: DestinationKind::Queue,
+                destination: "q".into(),
+                routing_key: "".into(),
+                arguments: table(),
+            };
+            let policy = PolicySpec {
+                vhost: "/".into(),
+                name: "deep".into(),
+                pattern: "q".into(),
+                apply_to: ApplyTo::All,
+                priority: 0,
+                definition: table(),
+            };
+            [
+                engine.declare_queue(&operator, queue).is_ok(),
+                engine.declare_exchange(&operator, exchange).is_ok(),
+                engine.bind(&operator, binding).is_ok(),
+                engine.put_policy(policy).is_ok(),
+            ]
+        });
+        assert_eq!(outcomes, [depth == MAX_NESTING; 4]);
+        machine.stop();
+        machine.reopen().unwrap();
+    }
+}
+
 #[test]
 fn nesting_is_limited_in_arguments_and_in_headers() {
-    let nested = |depth| (1..depth).fold(Value::Void, |inner, _| Value::Array(vec![inner]));
     let declare = |depth| Frames::hello().queue("q", true, &[("deep", nested(depth))]);
     let text = "connection: FRAME_ERROR - cannot decode: tables nest deeper than 128";
     assert_limit(declare(MAX_NESTING), declare(MAX_NESTING + 1), text);
