@@ -217,10 +217,7 @@ impl Guard {
         self.weighed = self.steps;
         let mut unacked = 0;
         if let Some(totals) = broker.map(|broker| broker.engine().totals()) {
-            (self.held, unacked) = (
-                totals.ready + totals.unacked + totals.dead + totals.dead,
-                totals.unacked,
-            );
+            (self.held, unacked) = (totals.ready + totals.unacked + totals.dead, totals.unacked);
         }
         let (in_hand, record) = (clients.in_hand(), clients.record());
         let bytes = self.in_broker.of(self.held + in_hand)
