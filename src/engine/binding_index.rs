@@ -3,10 +3,10 @@
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
-use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
 use super::headers::Mode;
+use super::sharded::Sharded;
 use super::spec::ExchangeKind;
 use super::topic_trie::TopicTrie;
 use super::{ExchangeId, QueueId};
@@ -48,7 +48,7 @@ impl Destinations {
 #[derive(Clone, Debug)]
 pub(super) enum BindingIndex {
     Fanout(Destinations),
-    Direct(HashMap<Box<[u8]>, Destinations>),
+    Direct(Sharded<Box<[u8]>, Destinations>),
     Topic(TopicTrie),
     Headers(HeadersIndex),
 }
@@ -79,6 +79,7 @@ impl BindingIndex {
         match self {
             Self::Fanout(all) => all.remove(destination),
             Self::Direct(by_key) => {
+                let by_key = by_key.home(key.as_bytes());
                 let destinations = by_key
                     .get_mut(key.as_bytes())
                     .expect("only what was inserted is removed");
@@ -120,7 +121,7 @@ struct HeadersBinding {
 
 /// Files each binding under headers of which a matching message must have at least one.
 #[derive(Clone, Debug, Default)]
-pub(super) struct HeadersIndex(HashMap<u64, Vec<HeadersBinding>>);
+pub(super) struct HeadersIndex(Sharded<u64, Vec<HeadersBinding>>);
 
 /// Where a binding without conditions is filed.
 const ALWAYS: u64 = 0;
@@ -146,7 +147,7 @@ impl HeadersIndex {
         if !mode.any {
             let thinnest = files
                 .iter()
-                .min_by_key(|file| self.0.get(file).map_or(0, Vec::len));
+                .min_by_key(|file| self.0.get(*file).map_or(0, Vec::len));
             files = vec![thinnest.copied().unwrap_or(ALWAYS)];
         }
         for file in files {
@@ -160,10 +161,11 @@ impl HeadersIndex {
 
     fn remove(&mut self, arguments: &Rc<Table>) {
         for file in files_of(Mode::of(arguments).unwrap_or_default(), arguments).chain([ALWAYS]) {
-            if let Some(bindings) = self.0.get_mut(&file) {
+            let files = self.0.home(&file);
+            if let Some(bindings) = files.get_mut(&file) {
                 bindings.retain(|binding| !Rc::ptr_eq(&binding.arguments, arguments));
                 if bindings.is_empty() {
-                    self.0.remove(&file);
+                    files.remove(&file);
                 }
             }
         }

@@ -42,6 +42,7 @@ mod restore;
 mod rotation;
 mod routing;
 mod salvage;
+mod sharded;
 mod spec;
 mod stamp;
 mod stranded;

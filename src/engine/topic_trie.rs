@@ -1,15 +1,15 @@
 //! All of an exchange's topic patterns as one automaton, so that a key is read once.
 
-use foldhash::HashMap;
 use slab::Slab;
 
 use super::binding_index::{Destination, Destinations};
+use super::sharded::Sharded;
 
 const ROOT: usize = 0;
 
 #[derive(Clone, Debug, Default)]
 struct Node {
-    literals: HashMap<Box<[u8]>, usize>,
+    literals: Sharded<Box<[u8]>, usize>,
     star: Option<usize>,
     hash: Option<usize>,
     /// Reached by `#`, so it takes any word and stays where it is.
@@ -58,8 +58,12 @@ impl Node {
         match (word, child) {
             ("*", _) => self.star = child,
             ("#", _) => self.hash = child,
-            (_, Some(child)) => drop(self.literals.insert(word.as_bytes().into(), child)),
-            (_, None) => drop(self.literals.remove(word.as_bytes())),
+            (_, Some(child)) => drop(
+                self.literals
+                    .entry(word.as_bytes().into())
+                    .insert_entry(child),
+            ),
+            (_, None) => drop(self.literals.home(word.as_bytes()).remove(word.as_bytes())),
         }
     }
 
