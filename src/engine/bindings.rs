@@ -4,7 +4,6 @@ use std::rc::Rc;
 
 use super::binding_index::Destination;
 use super::catalog::Stored;
-use super::dispatch::DEFINITION_WORK;
 use super::event::{DeleteCause, EventKind};
 use super::ids::Name;
 use super::refusal::{Refusal, Stop};
@@ -141,7 +140,7 @@ impl Engine {
         {
             self.sources.remove(&ends);
         }
-        self.work_left -= DEFINITION_WORK;
+        self.count_definition();
         let binding = self.binding_spec(source, key, &arguments);
         self.forget(Stored::Binding(&binding));
         self.retry_stranded_soon();

@@ -13,7 +13,7 @@ pub(super) const WORK_PER_TURN: i64 = 10_000;
 /// Dead-lettering takes about this many times as long as a delivery.
 pub(super) const DEATH_WORK: i64 = 4;
 /// And making or removing a queue, an exchange or a binding this many.
-pub(super) const DEFINITION_WORK: i64 = 20;
+const DEFINITION_WORK: i64 = 20;
 
 enum Progress {
     Made,

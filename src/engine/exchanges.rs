@@ -7,7 +7,6 @@ use super::arguments::check_not_default;
 use super::binding_index::{BindingIndex, Destination};
 use super::bindings::BindingKey;
 use super::catalog::Stored;
-use super::dispatch::DEFINITION_WORK;
 use super::event::{DeleteCause, EventKind};
 use super::ids::Name;
 use super::refusal::{Refusal, Resource, Stop};
@@ -166,7 +165,7 @@ impl Engine {
             }
             let unused = self.remove_bindings_to(Destination::Exchange(id));
             doomed.extend(unused.into_iter().map(|id| (id, DeleteCause::AutoDelete)));
-            self.work_left -= DEFINITION_WORK;
+            self.count_definition();
             let exchange = self.exchanges.remove(id).expect("it was just found");
             self.vhosts[exchange.vhost]
                 .exchanges

@@ -4,7 +4,6 @@ use super::binding_index::Destination;
 use super::bindings::BINDINGS_PER_TURN;
 use super::catalog::Stored;
 use super::chores::Chore;
-use super::dispatch::DEFINITION_WORK;
 use super::event::{DeleteCause, EventKind, StopCause};
 use super::exchanges::check_unreserved;
 use super::ids::{ConnectionId, Name};
@@ -306,7 +305,7 @@ impl Engine {
     }
 
     pub(super) fn remove_queue(&mut self, id: QueueId, cause: DeleteCause) {
-        self.work_left -= DEFINITION_WORK;
+        self.count_definition();
         let queue = &mut self.queues[id];
         (queue.deleted, queue.settings.holds_dead_letters) = (true, false);
         // Or each consumer would be looked for in it.
