@@ -2,7 +2,7 @@
 
 use super::channels::{Channel, Content};
 use super::connection::{Pause, Phase, Session};
-use crate::engine::{ChannelId, Refusal, Verdict};
+use crate::engine::{ChannelId, Holdup, Refusal, Verdict};
 use crate::wire::{
     BASIC_CLASS, ContentHeader, FRAME_OVERHEAD, Frame, FrameKind, Method, PROTOCOL_HEADER,
     ReplyCode, WireError,
@@ -74,7 +74,7 @@ impl Session<'_> {
             Some(Pause::Output) if self.shared.outputs.is_backed_up(id) => {
                 return self.shared.paused.push_back(id);
             }
-            Some(_) if self.shared.engine.is_answering(id) => {
+            Some(_) if self.shared.engine.is_busy_for(id) => {
                 return self.shared.paused.push_back(id);
             }
             Some(_) => self.connection.pause = None,
@@ -298,7 +298,8 @@ impl Session<'_> {
             .publish(id, &mut channel.draft, mandatory);
         self.shared.spare_draft = std::mem::take(&mut channel.draft);
         Ok(match outcome? {
-            Some(queue) => Handled::AndPause(Pause::Queue(queue)),
+            Some(Holdup::Queue(queue)) => Handled::AndPause(Pause::Queue(queue)),
+            Some(Holdup::Shipment) => Handled::AndPause(Pause::Retry),
             None if mandatory => self.pause_if_backed_up(),
             None => Handled::Yes,
         })

@@ -185,6 +185,7 @@ impl Engine {
     }
 
     fn remove_channel(&mut self, id: ChannelId, cause: RequeueCause) {
+        self.finish_answers_of(id);
         self.abandon_transaction(id);
         self.stop_reply_consumer(id);
         let consumers = self.channels[id]

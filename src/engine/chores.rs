@@ -6,6 +6,7 @@ use super::dispatch::WORK_PER_TURN;
 use super::event::DeleteCause;
 use super::ids::ConnectionId;
 use super::refusal::Stop;
+use super::shipments::Publish;
 use super::timers::Timer;
 use super::{ChannelId, Engine, ExchangeId, QueueId, VhostId};
 
@@ -27,6 +28,8 @@ pub(super) enum Chore {
     Eviction(Vec<ConnectionId>, String),
     /// The bindings of a queue that went without warning.
     Unbinding(QueueId),
+    /// What a transaction had published before it was rolled back. Freeing it takes time.
+    Undone(Vec<Publish>),
     Policies(Contents),
     /// It has lost its name and its record, so a restart would finish the job.
     DeletedVhost(Contents),
@@ -63,6 +66,12 @@ impl Engine {
             }),
             Chore::Eviction(connections, reason) => self.evict(connections, reason),
             Chore::Unbinding(id) => self.unbind_queue(*id).map(|()| self.schedule(*id)),
+            Chore::Undone(publishes) => {
+                let count = publishes.len().min(WORK_PER_TURN as usize);
+                publishes.truncate(publishes.len() - count);
+                self.work_left -= count as i64;
+                publishes.is_empty().then_some(()).ok_or(Stop::NotYet)
+            }
             Chore::Policies(contents) => self.reapply_policies(contents),
             Chore::DeletedVhost(contents) => self.empty_vhost(contents),
         };
@@ -121,11 +130,12 @@ impl Engine {
         })
     }
 
-    /// Whether the connection's next request must wait for its last answer to be carried out.
-    pub(crate) fn is_answering(&self, connection: ConnectionId) -> bool {
+    /// Whether the connection's next request must wait for its last one to be carried out.
+    pub(crate) fn is_busy_for(&self, connection: ConnectionId) -> bool {
         let is_its = |&id| (self.channels.get(id)).is_some_and(|it| it.at.connection == connection);
         let mut chores = self.chores.iter();
-        chores.any(|chore| matches!(chore, Chore::Answers(id) if is_its(id)))
+        self.shippers.contains(&connection)
+            || chores.any(|chore| matches!(chore, Chore::Answers(id) if is_its(id)))
     }
 
     fn work_through<T: Copy>(

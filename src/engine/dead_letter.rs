@@ -10,6 +10,7 @@ use super::ids::{MessageId, Name};
 use super::message::{Message, Parts};
 use super::queue::Slot;
 use super::routing::Target;
+use super::shipments::{Publish, Shipment, Shipper};
 use super::spec::DeathReason;
 use super::stamp::Stamp;
 use super::view::MessageView;
@@ -53,6 +54,7 @@ impl Engine {
         let at_once = loaded
             && queue.dead.count == 0
             && !queue.settings.holds_dead_letters
+            && !queue.is_shipping
             && self.work_left > 0
             && self.store.has_room();
         if at_once || queue.settings.dead_letter_exchange.is_none() {
@@ -191,15 +193,32 @@ impl Engine {
             sender: None,
             address: Address::NONE,
         };
-        let refusals = self.distribute(&mut arrival, &targets);
-        if targets.len() == refusals && skipped.is_empty() {
+        // One that is held must enter the very queues that were found to have room.
+        if self.needs_shipping(targets.len()) && !self.queues[id].settings.holds_dead_letters {
+            let publishes = vec![Publish::new(arrival, &targets)];
+            self.ship(Shipment::new(
+                Shipper::DeadLettering(id),
+                publishes,
+                Vec::new(),
+            ));
+        } else {
+            let refusals = self.distribute(&mut arrival, &targets);
+            if skipped.is_empty() {
+                self.count_if_dropped(id, targets.len(), refusals);
+            }
+        }
+        self.router.targets = targets;
+    }
+
+    #[inline]
+    pub(super) fn count_if_dropped(&mut self, id: QueueId, targets: usize, refusals: usize) {
+        if targets == refusals {
             let why = match refusals {
                 0 => "its dead-letter exchange routes to no queue, or only round in a circle",
                 _ => "its dead-letter queue is full",
             };
             self.count_drop(id, why);
         }
-        self.router.targets = targets;
     }
 
     #[cold]

@@ -12,7 +12,7 @@ use super::spec::Access;
 use super::timers::Timer;
 use super::unacked::Delivery;
 use super::{ChannelId, Engine, QueueId};
-use crate::store::Amount;
+use crate::store::{Amount, Ticket};
 use crate::wire::{ReplyCode, Value};
 
 /// About what the frames around a message take, beyond its own bytes.
@@ -41,6 +41,7 @@ impl Engine {
         if arrival.message.has_died() && self.keeps(id, arrival) {
             self.await_hop(to);
         }
+        self.hold_delivery(to, self.queues[id].shipped_by);
         let (message, redelivered) = self.with_delivery_count(id, arrival.message.clone(), 0);
         let tag = self.count_delivery(id, to, seq, redelivered, followed);
         self.send(
@@ -57,10 +58,19 @@ impl Engine {
     /// A dead letter goes out only once its hop is synced. Otherwise a crash could undo the hop, and
     /// the message would die and be delivered again without being marked as redelivered.
     fn await_hop(&mut self, to: ConsumerRef) {
-        let (connection, until) = (self.channels[to.channel].at.connection, self.store.sync());
+        let until = self.store.sync();
+        self.hold_delivery(to, until);
+    }
+
+    #[inline]
+    fn hold_delivery(&mut self, to: ConsumerRef, until: Ticket) {
+        if self.store.is_synced(until) {
+            return;
+        }
+        let connection = self.channels[to.channel].at.connection;
         match self.consumer(to).tag {
             Some(_) => self.notices.push(Notice::Hold { connection, until }),
-            None => self.reply_after = Some(until),
+            None => self.reply_after = self.reply_after.max(Some(until)),
         }
     }
 
@@ -186,6 +196,7 @@ impl Engine {
         if message.has_died() && self.store.is_unsynced(address) {
             self.await_hop(to);
         }
+        self.hold_delivery(to, self.queues[id].shipped_by);
         let (message, has_been_out) = self.with_delivery_count(id, message, deliveries);
         let redelivered = has_been_out || is_doubted;
         let tag = self.count_delivery(id, to, slot.seq, redelivered, followed);

@@ -184,10 +184,10 @@ impl Engine {
 
     /// Dead letters are written anew, so like publishers they wait for a disk that is behind or full.
     #[inline]
-    fn must_wait_for_room(&mut self) -> bool {
+    fn must_wait_to_bury(&mut self, id: QueueId) -> bool {
         let waits = !self.store.has_room();
         self.awaiting_room |= waits;
-        waits
+        waits || self.queues[id].is_shipping
     }
 
     pub(super) fn resume_if_room(&mut self) {
@@ -199,7 +199,7 @@ impl Engine {
 
     fn drop_head(&mut self, id: QueueId, head: &Head, death: Death) -> Progress {
         let dead_letters = self.queues[id].settings.dead_letter_exchange.is_some();
-        if dead_letters && self.must_wait_for_room() {
+        if dead_letters && self.must_wait_to_bury(id) {
             return Progress::Loading;
         }
         let queue = &mut self.queues[id];
@@ -232,7 +232,7 @@ impl Engine {
                 .load_taken(slot.list, same_list.map(|other| other.seq));
             return Some(Progress::Loading);
         }
-        if self.must_wait_for_room() {
+        if self.must_wait_to_bury(id) {
             return Some(Progress::Loading);
         }
         let queue = &mut self.queues[id];

@@ -3,6 +3,7 @@
 use super::event::{EventKind, Expiry, Limit};
 use super::ids::Millis;
 use super::message::Message;
+use super::publish::parse_expiration;
 use super::queue::{Head, REFUSED_LANE, Slot};
 use super::routing::Target;
 use super::spec::{DeathReason, Overflow};
@@ -20,9 +21,25 @@ pub(super) struct Arrival {
     pub persistent: bool,
     pub followed: bool,
     pub sender: Option<ChannelId>,
-    /// Where it stands in the durable log, once any queue has needed it there. A large commit may
-    /// have put it in the spill log instead.
+    /// Where it stands in the durable log, once any queue has needed it there.
     pub address: Address,
+}
+
+impl Arrival {
+    pub fn stored(message: Message, address: Address) -> Self {
+        let parts = message.parts();
+        let properties = parts.decoded_properties();
+        Self {
+            size: parts.body.len() as u32,
+            expiration: (properties.expiration).and_then(|text| parse_expiration(text).ok()),
+            priority: properties.priority.unwrap_or(0),
+            persistent: properties.is_persistent(),
+            followed: false,
+            sender: None,
+            address,
+            message,
+        }
+    }
 }
 
 impl Engine {
@@ -148,6 +165,11 @@ impl Engine {
         (arrival.persistent || queue.is_quorum()) && queue.spec.durable
     }
 
+    /// The target, if it is a queue that is still there and would keep the message.
+    pub(super) fn keeper(&self, target: Target, arrival: &Arrival) -> Option<QueueId> {
+        (target.queue()).filter(|&id| self.queues.contains_key(id) && self.keeps(id, arrival))
+    }
+
     #[inline]
     fn store_copy(
         &mut self,
@@ -159,14 +181,11 @@ impl Engine {
     ) -> ListId {
         let kept = self.keeps(id, arrival);
         let list = self.queues[id].open_lane(lane, &mut self.store);
-        if kept && !arrival.address.is_durable() {
+        if kept && arrival.address == Address::NONE {
             self.reserve_message_ids();
             arrival.address = self.store.keep(&arrival.message.0);
         }
-        let address = match kept == arrival.address.is_durable() {
-            true => arrival.address,
-            false => Address::NONE,
-        };
+        let address = if kept { arrival.address } else { Address::NONE };
         self.store.push(
             list,
             seq,

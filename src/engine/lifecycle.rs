@@ -41,6 +41,10 @@ impl Engine {
             agenda: Default::default(),
             postponed: Default::default(),
             chores: Default::default(),
+            shipments: Default::default(),
+            shippers: Default::default(),
+            publishers_go_first: false,
+            receipt: None,
             work_left: WORK_PER_TURN,
             awaiting_room: false,
             has_stranded: false,
@@ -60,7 +64,7 @@ impl Engine {
             draft: Default::default(),
             death_scratch: Default::default(),
         };
-        if !engine.restore()? {
+        if !engine.restore(disk)? {
             engine
                 .set_up()
                 .map_err(|refusal| StoreError::Disk(refusal.text))?;
@@ -125,13 +129,20 @@ impl Engine {
     #[inline]
     pub(crate) fn end_turn(&mut self) {
         self.postpone_agenda();
+        self.receipt = None;
         self.store.tidy(self.now.monotonic);
     }
 
     /// Each kind of work has a turn's worth to itself, so that none crowds out another, or a client.
     pub(crate) fn handle_timeout(&mut self) {
         let left = self.work_left;
-        for work in [Self::catch_up, Self::do_chores, Self::fire_timers] {
+        let kinds = [
+            Self::catch_up,
+            Self::do_chores,
+            Self::ship_a_slice,
+            Self::fire_timers,
+        ];
+        for work in kinds {
             work(self);
             self.run();
             self.postpone_agenda();
@@ -163,7 +174,7 @@ impl Engine {
 
     pub(crate) fn next_timeout(&self) -> Option<Millis> {
         let is_idle = self.agenda.is_empty() && self.postponed.is_empty() && self.chores.is_empty();
-        let unfinished = (!is_idle).then_some(self.now.monotonic);
+        let unfinished = (!is_idle || self.can_ship()).then_some(self.now.monotonic);
         let own = unfinished.or(self.timers.next()).filter(|_| !self.stopping);
         own.into_iter().chain(self.store.deadline_ms()).min()
     }
@@ -229,6 +240,7 @@ impl Engine {
     /// Call once every connection is closed.
     pub(crate) fn close_store(&mut self) {
         self.finish_chores();
+        self.finish_shipments(|_| true);
         self.store.close();
     }
 }

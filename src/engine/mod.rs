@@ -28,6 +28,7 @@ mod flood;
 pub mod headers;
 mod ids;
 mod inspect;
+mod journal;
 mod lifecycle;
 mod listing;
 mod message;
@@ -43,6 +44,7 @@ mod rotation;
 mod routing;
 mod salvage;
 mod sharded;
+mod shipments;
 mod spec;
 mod stamp;
 mod stranded;
@@ -58,7 +60,7 @@ mod watcher;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use slotmap::SlotMap;
 
 pub(crate) use acks::Verdict;
@@ -75,10 +77,12 @@ pub use listing::{BindingFilter, BindingWalk};
 pub(crate) use message::{Draft, Message};
 pub(crate) use notice::Notice;
 pub use policy::{POLICY_KEYS, Policies};
+pub(crate) use publish::Holdup;
 pub use queues::QueueStatus;
 pub use refusal::{Refusal, Stop};
 pub(crate) use routing::Reach;
 pub use salvage::{DataReport, QueueReport, check_data, repair_data};
+pub use shipments::Receipt;
 pub use spec::*;
 pub(crate) use timers::Timers;
 pub use users::{Actor, LoginFailure};
@@ -144,6 +148,13 @@ pub struct Engine {
     agenda: VecDeque<QueueId>,
     postponed: VecDeque<QueueId>,
     chores: VecDeque<chores::Chore>,
+    shipments: VecDeque<shipments::Shipment>,
+    /// The connections that wait for one of those.
+    shippers: HashSet<ConnectionId>,
+    /// The last slice of one filled the log, so the next room there is for others.
+    publishers_go_first: bool,
+    /// For the current operation, if it has begun a shipment and has no channel.
+    receipt: Option<Receipt>,
     work_left: i64,
     /// Some queue has a dead letter for which the store has no room.
     awaiting_room: bool,

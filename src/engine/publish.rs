@@ -9,6 +9,7 @@ use super::message::{Draft, Parts, with_headers};
 use super::notice::Notice;
 use super::refusal::Refusal;
 use super::routing::Target;
+use super::shipments::{Publish, Receipt, Shipment, Shipper};
 use super::spec::Access;
 use super::users::Actor;
 use super::view::MessageView;
@@ -22,7 +23,13 @@ pub(super) enum Sender<'a> {
     Actor(&'a Actor),
 }
 
-fn parse_expiration(bytes: &[u8]) -> Result<Millis, Refusal> {
+/// What a publisher should wait for before it sends more.
+pub(crate) enum Holdup {
+    Queue(QueueId),
+    Shipment,
+}
+
+pub(super) fn parse_expiration(bytes: &[u8]) -> Result<Millis, Refusal> {
     let text = String::from_utf8_lossy(bytes);
     let sign = usize::from(text.starts_with(['+', '-']));
     let digits = text[sign..].bytes().take_while(u8::is_ascii_digit).count();
@@ -190,31 +197,24 @@ impl Engine {
         self.route(exchange, &arrival.message.parts(), followed, mandatory);
     }
 
-    /// Routes it and hands it to its targets, which stay in `router.targets`. Gives whether every
-    /// queue took it.
+    /// Hands it to the targets in `router.targets`. Gives whether every queue took it.
     #[inline]
-    fn route_and_accept(
-        &mut self,
-        exchange: ExchangeId,
-        arrival: &mut Arrival,
-        by: Option<ChannelRef>,
-        mandatory: bool,
-    ) -> bool {
-        self.route_published(exchange, arrival, by, mandatory);
+    fn accept(&mut self, arrival: &mut Arrival, return_to: Option<ChannelRef>) -> bool {
         let targets = std::mem::take(&mut self.router.targets);
-        let taken = self.accept(arrival, &targets, by.filter(|_| mandatory));
+        self.count_published(arrival, &targets, return_to);
+        let refusals = self.distribute(arrival, &targets);
         self.router.targets = targets;
-        taken
+        refusals == 0
     }
 
-    /// Gives whether every queue took it.
+    /// Also returns it, if it has no target.
     #[inline]
-    pub(super) fn accept(
+    pub(super) fn count_published(
         &mut self,
-        arrival: &mut Arrival,
+        arrival: &Arrival,
         targets: &[Target],
         return_to: Option<ChannelRef>,
-    ) -> bool {
+    ) {
         self.totals.published += 1;
         if targets.is_empty() {
             self.totals.unroutable_returned += u64::from(return_to.is_some());
@@ -224,17 +224,21 @@ impl Engine {
                 message: arrival.message.clone(),
             }));
         }
-        self.distribute(arrival, targets) == 0
     }
 
-    /// Gives a queue that the publisher should wait for before it sends more.
+    #[cold]
+    fn ship_published(&mut self, arrival: Arrival, shipper: Shipper) {
+        let publish = Publish::new(arrival, &self.router.targets);
+        self.ship(Shipment::new(shipper, vec![publish], Vec::new()));
+    }
+
     #[inline]
     pub(crate) fn publish(
         &mut self,
         id: ChannelId,
         draft: &mut Draft,
         mandatory: bool,
-    ) -> Result<Option<QueueId>, Refusal> {
+    ) -> Result<Option<Holdup>, Refusal> {
         let (channel, name) = (&self.channels[id], draft.parts().exchange);
         let remembered = channel.checked_exchange.filter(|&(exchange, epoch)| {
             epoch == self.access_epoch
@@ -258,14 +262,17 @@ impl Engine {
                 .defer_publish(id, arrival, mandatory, events)
                 .map(|()| None);
         }
-        let taken = self.route_and_accept(exchange, &mut arrival, Some(by), mandatory);
+        self.route_published(exchange, &arrival, Some(by), mandatory);
+        if self.needs_shipping(self.router.targets.len()) {
+            self.ship_published(arrival, Shipper::Publisher(id));
+            return Ok(Some(Holdup::Shipment));
+        }
+        let taken = self.accept(&mut arrival, mandatory.then_some(by));
         self.owe_confirm(id, &arrival, taken);
-        let limited = self.router.targets.iter().find_map(|&target| match target {
-            Target::Queue(queue) => self.queues[queue].limit().map(|_| queue),
-            Target::Requester(_) => None,
-        });
+        let mut queues = self.router.targets.iter().filter_map(|it| it.queue());
+        let limited = queues.find(|&queue| self.queues[queue].limit().is_some());
         self.run();
-        Ok(limited.filter(|&queue| self.is_stalled(queue)))
+        Ok(limited.filter(|&id| self.is_stalled(id)).map(Holdup::Queue))
     }
 
     /// A queue with a limit cannot hold to it while its head is being read back.
@@ -273,7 +280,8 @@ impl Engine {
         self.queues.get(id).is_some_and(|queue| queue.stalled)
     }
 
-    /// Publishes without a channel. Gives whether a queue got the message.
+    /// Publishes without a channel. Gives whether a queue got the message. A wide fan-out takes
+    /// some turns, and its receipt then says if a queue has refused.
     pub fn publish_as(
         &mut self,
         actor: &Actor,
@@ -297,14 +305,23 @@ impl Engine {
         draft.add_properties(&properties);
         draft.add_body(body);
         let mut arrival = self.admit(&mut draft, Sender::Actor(actor))?;
-        if !self.route_and_accept(id, &mut arrival, None, false) {
-            return Err(Refusal::precondition(
-                "Unable to publish message. Check queue limits.",
-            ));
+        self.route_published(id, &arrival, None, false);
+        if self.needs_shipping(self.router.targets.len()) {
+            let receipt = self.receipt.insert(Receipt::default()).clone();
+            self.ship_published(arrival, Shipper::Operator(receipt));
+            return Ok(true);
+        }
+        if !self.accept(&mut arrival, None) {
+            return Err(Refusal::queue_limits());
         }
         if arrival.address != Address::NONE {
             self.await_sync();
         }
         Ok(!self.router.targets.is_empty())
+    }
+
+    /// Call straight after [`Self::publish_as`].
+    pub fn take_receipt(&mut self) -> Option<Receipt> {
+        self.receipt.take()
     }
 }

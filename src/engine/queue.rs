@@ -4,21 +4,25 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::rc::Rc;
 
 use super::VhostId;
+use super::acks::Verdict;
 use super::consumers::ConsumerRef;
 use super::event::Limit;
 use super::flood::Drain;
 use super::ids::{ConnectionId, Millis, Name};
+use super::journal::Verdicts;
 use super::spec::{DeathReason, QueueSettings, QueueSpec, QueueType};
 use super::stamp::Stamp;
 use super::stranded::Stranded;
 use super::view::Counts;
-use crate::store::{Amount, ListId, ListKey, Store};
+use crate::store::{Amount, ListId, ListKey, Store, Ticket};
 
 const LANE_BITS: u32 = 9;
 /// How many requeued messages are worth moving to make room for one.
 const NEAR_END: usize = 1024;
 /// Holds what `reject-publish-dlx` turned away, until it has been dead-lettered.
 pub(super) const REFUSED_LANE: u16 = 256;
+/// Marks a list as a shipment's journal, and no queue's.
+pub(super) const JOURNAL_LANE: u16 = 257;
 /// A quorum queue has two priorities: above this, and the rest.
 const QUORUM_NORMAL_PRIORITY: u8 = 4;
 /// It sends two urgent messages for each normal one.
@@ -86,6 +90,10 @@ pub(super) struct Queue {
     pub retries_left: u8,
     /// It was too full for a dead letter that is now stranded.
     pub is_awaited: bool,
+    /// A dead letter of its own is being shipped, and the next must not overtake it.
+    pub is_shipping: bool,
+    /// Nothing goes out of it before this sync, which covers what shipments have put in.
+    pub shipped_by: Ticket,
     /// What is in `dying` and `stranded`.
     pub dead: Amount,
     pub ready: Amount,
@@ -166,6 +174,8 @@ impl Queue {
             stranded: VecDeque::new(),
             retries_left: 0,
             is_awaited: false,
+            is_shipping: false,
+            shipped_by: Ticket::default(),
             dead: Amount::default(),
             ready: Amount::default(),
             unacked: Amount::default(),
@@ -239,11 +249,14 @@ impl Queue {
 
     /// What died before the restart and was not yet sent on is taken out again at once, or a purge
     /// would count it as ready. Like all that stands before it, it was taken, and so is in no page.
-    pub fn recover_lane(&mut self, lane: u8, list: ListId, store: &mut Store) {
+    /// The same goes for what an unfinished commit has answered.
+    pub fn recover_lane(&mut self, lane: u8, list: ListId, verdicts: &Verdicts, store: &mut Store) {
+        let key = list_key(self.serial, lane.into());
+        let answered = verdicts.range((key, 0)..=(key, u64::MAX)).next_back();
         let doomed = store
             .fresh_entries(list)
             .filter(|entry| Stamp(entry.stamp).doom().is_some());
-        let last = doomed.last().map(|entry| entry.seq);
+        let last = (doomed.last().map(|entry| entry.seq)).max(answered.map(|(at, _)| at.1));
         while let Some(entry) = store.front(list).filter(|entry| Some(entry.seq) <= last) {
             let (slot, size) = (
                 Slot {
@@ -253,12 +266,17 @@ impl Queue {
                 },
                 entry.size,
             );
-            let doom = Stamp(entry.stamp).doom();
+            let stamp = Stamp(entry.stamp);
             store.take(list);
-            match doom {
-                Some(reason) => self.add_dying(slot, reason, size),
-                None if self.deleted => {}
-                None => self.put_back(slot, size),
+            match (stamp.doom(), verdicts.get(&(key, slot.seq))) {
+                (Some(reason), _) => self.add_dying(slot, reason, size),
+                _ if self.deleted => {}
+                (_, None) => self.put_back(slot, size),
+                (_, Some(Verdict::Ack)) => drop(store.remove(list, slot.seq)),
+                (_, Some(_)) => {
+                    store.restamp(list, slot.seq, stamp.doomed(DeathReason::Rejected).0);
+                    self.add_dying(slot, DeathReason::Rejected, size);
+                }
             }
         }
         if self.deleted {

@@ -15,6 +15,10 @@ pub struct Refusal {
 }
 
 impl Refusal {
+    pub(super) fn queue_limits() -> Self {
+        Self::precondition("Unable to publish message. Check queue limits.")
+    }
+
     pub fn new(code: ReplyCode, text: impl Into<String>) -> Self {
         Self {
             code,

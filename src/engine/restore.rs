@@ -2,15 +2,16 @@
 
 use super::Engine;
 use super::catalog::{Fields, MessageIds, Stored, read_record};
-use super::queue::{Queue, split_list_key};
+use super::journal::Verdicts;
+use super::queue::{JOURNAL_LANE, Queue, split_list_key};
 use super::spec::*;
 use super::timers::Calendar;
 use super::users::Permission;
-use crate::store::{FileName, StoreError};
+use crate::store::{Disk, FileName, StoreError};
 
 impl Engine {
     /// Gives `false` for a new data folder.
-    pub(super) fn restore(&mut self) -> Result<bool, StoreError> {
+    pub(super) fn restore(&mut self, disk: &mut dyn Disk) -> Result<bool, StoreError> {
         let records = self.store.definitions_snapshot();
         for (key, value) in &records {
             read_record(key, value)
@@ -24,9 +25,17 @@ impl Engine {
                     }
                 })?;
         }
-        for (key, list) in self.store.lists().collect::<Vec<_>>() {
+        let (journals, lanes): (Vec<_>, Vec<_>) =
+            (self.store.lists()).partition(|&(key, _)| split_list_key(key).1 == JOURNAL_LANE);
+        for &(key, _) in journals.iter().chain(&lanes) {
+            self.next_queue_serial = self.next_queue_serial.max(split_list_key(key).0 + 1);
+        }
+        let (mut verdicts, mut unfinished) = (Verdicts::new(), Vec::new());
+        for (_, list) in journals {
+            unfinished.extend(self.read_journal(list, &mut verdicts, disk)?);
+        }
+        for (key, list) in lanes {
             let (serial, lane) = split_list_key(key);
-            self.next_queue_serial = self.next_queue_serial.max(serial + 1);
             let Some(queue) = self
                 .queue_serials
                 .get(&serial)
@@ -38,8 +47,11 @@ impl Engine {
             queue.attach(lane, list);
             queue.next_seq = queue.next_seq.max(self.store.unused_seq(list));
             if queue.refused_lane != Some(list) {
-                queue.recover_lane(lane as u8, list, &mut self.store);
+                queue.recover_lane(lane as u8, list, &verdicts, &mut self.store);
             }
+        }
+        for journal in unfinished {
+            self.finish_journal(journal, disk)?;
         }
         Ok(!records.is_empty())
     }

@@ -12,11 +12,21 @@ use crate::wire::{Properties, Table};
 /// An exchange with more bindings than this reports only those that matched.
 const MAX_EXPLAINED: usize = 64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Target {
     Queue(QueueId),
     /// A channel that is waiting for a direct reply.
     Requester(ChannelId),
+}
+
+impl Target {
+    #[inline]
+    pub fn queue(self) -> Option<QueueId> {
+        match self {
+            Self::Queue(id) => Some(id),
+            Self::Requester(_) => None,
+        }
+    }
 }
 
 /// The queues that a message would reach, and the type of each exchange on its way.
@@ -86,10 +96,7 @@ impl Engine {
             .router
             .targets
             .iter()
-            .filter_map(|target| match target {
-                Target::Queue(id) => Some(self.queues[*id].name.clone()),
-                Target::Requester(_) => None,
-            });
+            .filter_map(|target| Some(self.queues[target.queue()?].name.clone()));
         Reach {
             queues: queues.collect(),
             hops: hops

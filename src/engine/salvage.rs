@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::catalog::{Stored, read_record};
-use super::queue::split_list_key;
+use super::queue::{JOURNAL_LANE, split_list_key};
 use super::spec::{PermissionSpec, QueueSpec, UserSpec, VhostSpec};
 use crate::store::{Disk, Salvage, StoreError};
 
@@ -76,7 +76,10 @@ fn complete(salvage: &mut Salvage<'_>) -> DataReport {
         }
     };
     for (key, survivors) in lists {
-        let serial = split_list_key(key).0;
+        let (serial, lane) = split_list_key(key);
+        if lane == JOURNAL_LANE {
+            continue;
+        }
         if changes_lost && survivors.intact > 0 && !queues.contains_key(&serial) {
             let (vhost, name) = ("/".to_owned(), format!("salvaged-{serial}"));
             let spec = QueueSpec {

@@ -73,6 +73,14 @@ impl Calendar {
         }
     }
 
+    /// One on which this moment has that date.
+    pub fn showing(self, date: u64, moment: Millis) -> Self {
+        Self {
+            ahead_of_monotonic: (date as i64).saturating_sub(moment as i64),
+            ..self
+        }
+    }
+
     #[inline]
     pub fn date_of(self, moment: Millis) -> u64 {
         moment.saturating_add_signed(self.ahead_of_monotonic)

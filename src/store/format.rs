@@ -62,7 +62,7 @@ impl Address {
         self.segment().is_durable()
     }
 
-    pub(super) fn damaged(self, problem: impl ToString) -> StoreError {
+    pub(crate) fn damaged(self, problem: impl ToString) -> StoreError {
         let (file, offset) = (self.segment().file(), self.offset().into());
         StoreError::Damaged {
             file,

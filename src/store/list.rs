@@ -65,6 +65,9 @@ pub struct Entry {
     pub payload: Option<Payload>,
 }
 
+/// The size of an entry that was parked and not pushed.
+pub(super) const PARKED: u32 = u32::MAX;
+
 /// With a channel's 16, this is what an unacked delivery costs.
 pub(super) const ENTRY_BYTES: usize = 48;
 const _: () = assert!(size_of::<Entry>() <= ENTRY_BYTES);

@@ -1,8 +1,8 @@
 //! What an owner does with its lists: push at the back, take from the front, remove what was taken.
 
 use super::Store;
-use super::format::{Address, CHECKSUM_LEN, Op};
-use super::list::{Amount, ENTRY_BYTES, Entry, List, ListId, ListKey, Payload};
+use super::format::{Address, Op};
+use super::list::{Amount, ENTRY_BYTES, Entry, List, ListId, ListKey, PARKED, Payload};
 
 const OPEN: &str = "an owner forgets a list when it drops it";
 const TAKEN: &str = "an owner names only entries that it has taken and not removed";
@@ -53,22 +53,26 @@ impl Store {
         self.logs.durable.append_blob(payload)
     }
 
-    /// Writes a payload to either log long before it is pushed, and keeps it there until then.
-    pub fn pin(&mut self, payload: &Payload, durable: bool) -> Address {
-        let address = self.logs.get_mut(durable).append_blob(payload);
-        let stored_len = (payload.len() + CHECKSUM_LEN) as u64;
-        self.logs.retain(address.segment(), stored_len);
-        address
+    /// Writes a payload to a durable list that has nothing fresh, as an entry that is taken already
+    /// and only on disk. Gives its `seq`.
+    pub fn park(&mut self, id: ListId, payload: &[u8], stamp: u64) -> u64 {
+        let list = open_mut(&mut self.lists, id);
+        let entry = Entry {
+            seq: list.unused_seq(),
+            address: self.logs.durable.append_blob(payload),
+            len: payload.len() as u32,
+            size: PARKED,
+            stamp,
+            payload: None,
+        };
+        self.logs.durable.append(&Op::Push(list.key, entry.clone()));
+        self.logs.retain_entry(&entry);
+        list.taken += 1;
+        list.entries.push_back(entry);
+        list.unused_seq() - 1
     }
 
-    /// The address stays good until the next call of [`Self::poll_disk`].
-    pub fn unpin(&mut self, address: Address, payload: &Payload) {
-        let stored_len = (payload.len() + CHECKSUM_LEN) as u64;
-        self.logs.release(address.segment(), stored_len);
-        self.compaction.removed = true;
-    }
-
-    /// `address` is from [`Self::keep`] or [`Self::pin`], or `NONE` for a payload that is not on disk.
+    /// `address` is from [`Self::keep`] or a parked entry, or `NONE` for a payload that is not on disk.
     #[inline]
     pub fn push(
         &mut self,

@@ -3,9 +3,9 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::disk::{DiskRequest, Extent};
+use super::disk::{Disk, DiskRequest, Extent};
 use super::format::{Address, Op, decode_page, verified};
-use super::list::{ENTRY_BYTES, Entry, List, ListId, ListKey, Page};
+use super::list::{ENTRY_BYTES, Entry, List, ListId, ListKey, Page, Payload};
 use super::lists::open_mut;
 use super::{Store, StoreError};
 
@@ -71,6 +71,20 @@ impl Piece {
             list.find(self.seq)
                 .filter(|&index| list.entries[index].address == self.address)
         }
+    }
+}
+
+fn payload_in(stored: &[u8], address: Address) -> Result<&[u8], StoreError> {
+    verified(stored).ok_or_else(|| address.damaged("a message fails its checksum"))
+}
+
+impl Entry {
+    /// For a recovery, which uses the disk directly.
+    pub fn read(&self, disk: &mut dyn Disk) -> Result<Payload, StoreError> {
+        let (at, mut stored) = (self.address, vec![0; self.stored_len()]);
+        disk.read(at.segment().file(), at.offset().into(), &mut stored)
+            .map_err(|error| at.damaged(error))?;
+        Ok(payload_in(&stored, at)?.into())
     }
 }
 
@@ -267,8 +281,7 @@ impl Store {
             list.insert_run(entries);
             return Ok(());
         }
-        let bytes = verified(stored)
-            .ok_or_else(|| piece.address.damaged("a message fails its checksum"))?;
+        let bytes = payload_in(stored, piece.address)?;
         let entry = &mut list.entries[index];
         if read.to_move {
             self.logs.release_entry(entry);

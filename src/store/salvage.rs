@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::checkpoint::read_copy;
 use super::disk::{Disk, DiskRequest, Step};
 use super::format::{Address, BlockHeader, Op, SegmentId, verified};
-use super::list::{Entry, ListKey};
+use super::list::{Entry, ListKey, PARKED};
 use super::recovery::{Recovered, RecoveredList, read_page};
 use super::segment_reader::SegmentReader;
 use super::{Catalog, Limits, Store, StoreError};
@@ -135,7 +135,8 @@ impl<'a> Salvage<'a> {
     }
 
     /// Takes the messages out of a damaged block, as far as it can still be followed. They have
-    /// checksums of their own, which nothing else in it has.
+    /// checksums of their own, which nothing else in it has. A parked entry is left, as it means
+    /// nothing without its stamp.
     fn rescue(&mut self, at: Address, end: u32) -> Result<(), StoreError> {
         let mut bytes = Vec::new();
         self.reader
@@ -143,6 +144,7 @@ impl<'a> Salvage<'a> {
         let mut ops = bytes.get(BlockHeader::LEN..).unwrap_or_default();
         while let Some(op) = Op::read(&mut ops) {
             if let Op::Push(key, entry) = op
+                && entry.size != PARKED
                 && (at..Address::new(at.segment(), end)).contains(&entry.address)
             {
                 let list = self.state.lists.entry(key).or_default();

@@ -1,6 +1,6 @@
 //! Keeps the lists within their memory: bodies go first, then runs of entries become pages.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -10,11 +10,15 @@ use super::Store;
 use super::format::{Address, CHECKSUM_LEN, Op, encode_page};
 use super::limits::Limits;
 use super::list::{Amount, ENTRY_BYTES, Entry, List, ListId, Page};
-use super::lists::open_mut;
 use super::log::Logs;
 
 /// With thousands of readers, reading less costs more than reading some of it twice.
 const MIN_READ_BYTES: usize = 4 << 10;
+/// A trim looks at every list, so the more there are, the more may gather before the next.
+const SLACK_PER_LIST: usize = 128;
+/// A slice of a trim covers one list for so many bytes of a segment.
+const SEGMENT_BYTES_PER_LIST: u32 = 1024;
+const ENTRIES_WORTH_A_LIST: usize = 16;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Window {
@@ -24,6 +28,8 @@ pub(super) struct Window {
     floor: usize,
     active: usize,
     active_before: usize,
+    /// The lists that the trim under way has yet to reach, and what each may keep.
+    to_trim: VecDeque<(ListId, usize)>,
 }
 
 impl Window {
@@ -35,6 +41,11 @@ impl Window {
         }
     }
 
+    #[inline]
+    pub fn is_trimming(&self) -> bool {
+        !self.to_trim.is_empty()
+    }
+
     /// Small enough that what every reader fetches is still in memory when it gets there.
     pub fn read_bytes(&self, limits: &Limits) -> usize {
         let readers = self.active.max(self.active_before).max(1);
@@ -44,7 +55,7 @@ impl Window {
     }
 }
 
-/// Where bodies that several lists share were spilled in this trim, by their place in memory.
+/// Where bodies that several lists share were spilled in this slice of a trim, by their place in memory.
 type Spilled = HashMap<*const u8, Address>;
 
 /// The most that any one list may keep, if all of them are to fit in `budget`.
@@ -65,12 +76,16 @@ impl Store {
     pub(super) fn trim_if_due(&mut self) {
         let (window, budget) = (&mut self.window, self.limits.window_bytes);
         window.floor = window.floor.min(window.used);
-        if window.used > budget.max(window.floor + budget / 4) {
-            self.trim();
+        let slack = budget / 4 + self.lists.len() * SLACK_PER_LIST.min(budget);
+        if window.is_trimming() {
+            self.trim_a_slice();
+        } else if window.used > budget.max(window.floor + slack) {
+            self.plan_trim();
+            self.trim_a_slice();
         }
     }
 
-    fn trim(&mut self) {
+    fn plan_trim(&mut self) {
         let (mut idle, mut active) = (Vec::new(), Vec::new());
         for (list, slot) in self.lists.iter_mut().zip(0..) {
             if let Some(list) = list {
@@ -90,24 +105,35 @@ impl Store {
             .saturating_sub(total(&active))
             .max(target / 4)
             .min(total(&idle));
-        let mut spilled = Spilled::default();
         for (mut class, budget) in [(idle, for_idle), (active, target - for_idle)] {
             let share = fair_share(&mut class, budget);
-            for (weight, id) in class.into_iter().filter(|&(weight, _)| weight > share) {
-                let list = open_mut(&mut self.lists, id);
-                let limits = &self.limits;
-                let page_entries = (share / 4 / ENTRY_BYTES)
-                    .clamp(limits.min_page_entries, limits.max_page_entries);
-                let kept = drop_payloads(list, &mut self.logs, share / 2, &mut spilled);
-                let kept = kept.max(page_entries.div_ceil(2));
-                seal_pages(list, &mut self.logs, kept, page_entries, &mut spilled);
-                // Rarely: shrinking and growing again scatters the heap.
-                let needed = list.entries.len() + page_entries;
-                if list.entries.capacity() > 4 * needed {
-                    list.entries.shrink_to(2 * needed);
-                }
-                self.window.used = self.window.used - weight + list.weight();
+            let heavy = class.into_iter().filter(|&(weight, _)| weight > share);
+            self.window.to_trim.extend(heavy.map(|(_, id)| (id, share)));
+        }
+    }
+
+    fn trim_a_slice(&mut self) {
+        let (limits, mut spilled) = (&self.limits, Spilled::default());
+        let mut room = (limits.segment_bytes / SEGMENT_BYTES_PER_LIST).max(8) as usize;
+        while room > 0
+            && let Some((id, share)) = self.window.to_trim.pop_front()
+        {
+            let Some(list) = &mut self.lists[id.0 as usize] else {
+                continue;
+            };
+            let (weight, fresh) = (list.weight(), list.entries.len() - list.taken);
+            room = room.saturating_sub(1 + fresh / ENTRIES_WORTH_A_LIST);
+            let page_entries =
+                (share / 4 / ENTRY_BYTES).clamp(limits.min_page_entries, limits.max_page_entries);
+            let kept = drop_payloads(list, &mut self.logs, share / 2, &mut spilled);
+            let kept = kept.max(page_entries.div_ceil(2));
+            seal_pages(list, &mut self.logs, kept, page_entries, &mut spilled);
+            // Rarely: shrinking and growing again scatters the heap.
+            let needed = list.entries.len() + page_entries;
+            if list.entries.capacity() > 4 * needed {
+                list.entries.shrink_to(2 * needed);
             }
+            self.window.used = self.window.used - weight + list.weight();
         }
         self.window.floor = self.window.used;
     }

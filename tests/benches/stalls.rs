@@ -86,7 +86,10 @@ impl Rig {
     }
 
     fn time_method(&mut self, id: ConnectionId, method: Method<'_>) -> Duration {
-        let frames = Frames::new().method(method);
+        self.time_frames(id, Frames::new().method(method))
+    }
+
+    fn time_frames(&mut self, id: ConnectionId, frames: Frames) -> Duration {
         self.time(|broker, now| broker.handle_bytes(now, id, &frames.0))
     }
 
@@ -151,15 +154,32 @@ fn purge_requeued(count: usize) -> Duration {
 
 fn delete_unacked(count: usize) -> Duration {
     let (mut rig, ids) = with_unacked(count, 1);
-    let delete = Frames::new().delete_queue("q");
-    rig.time(|broker, now| broker.handle_bytes(now, ids[0], &delete.0))
+    rig.time_frames(ids[0], Frames::new().delete_queue("q"))
 }
 
-fn commit(count: usize, properties: Properties<'_>, size: usize) -> Duration {
+fn in_transaction(count: usize, properties: Properties<'_>, size: usize) -> (Rig, ConnectionId) {
     let mut rig = Rig::new();
     let declare = Frames::hello().queue("q", true, &[]);
     let id = rig.connect(declare.method(Method::TxSelect {}));
     rig.send(id, publishes(count, properties, size));
+    (rig, id)
+}
+
+fn roll_back(count: usize) -> Duration {
+    let (mut rig, id) = in_transaction(count, persistent(), 16);
+    rig.time_method(id, Method::TxRollback {})
+}
+
+fn commit_acks(count: usize) -> Duration {
+    let (mut rig, ids) = with_unacked(count, 1);
+    let frames = Frames::new().method(Method::TxSelect {}).ack(0, true);
+    let longest = rig.time_frames(ids[0], frames.method(Method::TxCommit {}));
+    assert_eq!(rig.broker.engine().totals().unacked, 0);
+    longest
+}
+
+fn commit(count: usize, properties: Properties<'_>, size: usize) -> Duration {
+    let (mut rig, id) = in_transaction(count, properties, size);
     let longest = rig.time_method(id, Method::TxCommit {});
     assert_eq!(rig.broker.engine().totals().ready, count as u64);
     longest
@@ -188,6 +208,26 @@ fn with_queues(count: usize, exclusive: bool, auto_delete: bool) -> (Rig, Connec
     let mut rig = Rig::new();
     let id = rig.connect(frames);
     (rig, id)
+}
+
+/// So many messages that each queue writes a page of its index. Through `q`, they die there first.
+fn fan_out(count: usize, exchange: &str) -> Duration {
+    const MESSAGES: usize = 50;
+    let dying = [
+        ("x-message-ttl", 0.into()),
+        ("x-dead-letter-exchange", "amq.fanout".into()),
+    ];
+    let bind = |frames: Frames, n: usize| {
+        let queue = &n.to_string();
+        frames.queue(queue, true, &[]).bind(queue, "amq.fanout", "")
+    };
+    let mut rig = Rig::new();
+    let id = rig.connect((0..count).fold(Frames::hello().queue("q", true, &dying), bind));
+    let one = Frames::new().publish(exchange, "q", persistent(), &[0; 256]);
+    let longest = rig.time_frames(id, Frames(one.0.repeat(MESSAGES)));
+    let ready = rig.broker.engine().totals().ready;
+    assert_eq!(ready, (count * MESSAGES) as u64);
+    longest
 }
 
 fn policy(count: usize) -> Duration {
@@ -244,7 +284,7 @@ fn delete_consumed(count: usize) -> Duration {
 type Job = (&'static str, usize, fn(usize) -> Duration);
 
 #[rustfmt::skip]
-const JOBS: [Job; 19] = [
+const JOBS: [Job; 23] = [
     ("disconnect with unacked deliveries", 100_000, |n| disconnect(n, 1)),
     ("disconnect two consumers that share them", 100_000, |n| disconnect(n, 2)),
     ("recover them", 100_000, |n| settle(n, Method::BasicRecover { requeue: true })),
@@ -257,6 +297,10 @@ const JOBS: [Job; 19] = [
     ("commit persistent messages of 1 KiB", 10_000, |n| commit(n, persistent(), 1 << 10)),
     ("commit transient messages of 1 KiB", 10_000, |n| commit(n, Properties::default(), 1 << 10)),
     ("commit persistent messages of 1 MiB", 25, |n| commit(n, persistent(), 1 << 20)),
+    ("commit acks", 100_000, commit_acks),
+    ("roll back messages", 100_000, roll_back),
+    ("fan out to queues", 10_000, |n| fan_out(n, "amq.fanout")),
+    ("fan out dead letters to queues", 10_000, |n| fan_out(n, "")),
     ("apply a policy to queues", 10_000, policy),
     ("checkpoint durable queues", 10_000, checkpoint),
     ("delete a vhost with queues", 10_000, delete_vhost),

@@ -89,41 +89,6 @@ fn a_large_answer_is_finished_whatever_comes_next() {
     assert_eq!(vanishing.broker.engine().totals().channels, 0);
 }
 
-#[test]
-fn a_commit_that_is_written_in_slices_survives_whole_or_not_at_all() {
-    let mut machine = Machine::fresh(Limits::tiny());
-    let mut frames = Frames::hello()
-        .fanout("x", true)
-        .method(Method::TxSelect {});
-    for (queue, durable) in [("kept", true), ("brief", false)] {
-        frames = frames.queue(queue, durable, &[]).bind(queue, "x", "");
-    }
-    for n in 0..24u16 {
-        let properties = [persistent(), Properties::default()][usize::from(n % 2)];
-        frames = frames.publish("x", "", properties, &n.to_be_bytes().repeat(100));
-    }
-    let id = machine.connect(frames);
-    machine.replies(id);
-    machine.send(id, Frames::new().method(Method::TxCommit {}));
-    assert_eq!(machine.broker.engine().totals().ready, 0);
-
-    let whole = Vec::from_iter((0..24).step_by(2).map(|n| (n, false)));
-    let (mut random, mut is_committed) = (Rng::with_seed(1), false);
-    while !is_committed {
-        machine.fire_timers();
-        (0..8).for_each(|_| machine.disk_step(&mut random));
-        is_committed = !machine.read(id, usize::MAX).is_empty();
-        let mut cut = machine.clone();
-        cut.drive.disk.power_cut(random.u64(..));
-        let survivors = numbers(&cut.reopen().unwrap().drain("kept"));
-        assert!(survivors == whole || (survivors.is_empty() && !is_committed));
-    }
-    for queue in ["kept", "brief"] {
-        let all = Vec::from_iter((0..24).map(|n| (n, false)));
-        assert_eq!(numbers(&machine.drain(queue)), all);
-    }
-}
-
 /// The first queue has a message.
 fn many_queues(exclusive: bool) -> (Machine, ConnectionId) {
     many_queues_with(exclusive, false)

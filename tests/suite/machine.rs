@@ -200,6 +200,13 @@ impl Machine {
         replies
     }
 
+    /// Like [`Self::visit`], but no long job goes on meanwhile.
+    pub fn visit_without_timers(&mut self, frames: Frames) {
+        let id = self.connect(frames);
+        while self.step_first_job() {}
+        self.disconnect(id);
+    }
+
     /// Empties the queue.
     pub fn drain(&mut self, queue: &str) -> Vec<Reply> {
         let mut replies = self.visit(Frames::hello().consume(queue, true));
@@ -238,6 +245,13 @@ impl Machine {
         }
     }
 
+    /// Gives whether there was one.
+    fn step_first_job(&mut self) -> bool {
+        self.collect_jobs();
+        let first = (!self.jobs.is_empty()).then(|| self.step_job(0));
+        first.is_some()
+    }
+
     fn step_job(&mut self, index: usize) {
         let job = match self.jobs.remove(index) {
             Job::Done(done) => return self.broker.handle_disk(self.now, done),
@@ -272,10 +286,7 @@ impl Machine {
     /// Does all that can be done without any time passing.
     pub fn work(&mut self) {
         for _ in 0..300_000 {
-            self.collect_jobs();
-            if !self.jobs.is_empty() {
-                self.step_job(0);
-            } else if !self.fire_timers() {
+            if !self.step_first_job() && !self.fire_timers() {
                 return;
             }
         }

@@ -23,6 +23,7 @@ mod routing;
 mod run;
 mod scenarios;
 mod served;
+mod shipments;
 mod simulation;
 mod wall_clock;
 mod wire;

@@ -35,8 +35,8 @@ struct Delivery {
 /// What a reply that is still to come will mean.
 #[derive(Debug)]
 enum Awaited {
-    /// A commit whose messages are still being written ahead.
-    LateCommit,
+    /// A commit that the broker is still making, in slices.
+    LateCommit(Whole),
     Commit(Whole),
     Emptied(Vec<Key>),
     /// A purge that the broker could not do at once.
@@ -243,7 +243,13 @@ impl Client {
             if self.mode == Mode::Transactions {
                 self.uncommitted_answers.push((delivery, verdict));
             } else {
-                settle(scene.model, delivery, verdict, &mut Whole::default());
+                settle(
+                    scene.model,
+                    delivery,
+                    verdict,
+                    Known::Done,
+                    &mut Whole::default(),
+                );
             }
         }
         let frames = match verdict {
@@ -273,36 +279,34 @@ impl Client {
                 .machine
                 .send(self.id, Frames::new().method(Method::TxRollback {}));
         }
-        for &key in &self.uncommitted {
-            scene.model.copy(key).sent_at = scene.machine.now.monotonic;
+        let mut whole = Whole {
+            stored: std::mem::take(&mut self.uncommitted),
+            ..Whole::default()
+        };
+        for &key in &whole.stored {
+            let copy = scene.model.copy(key);
+            (copy.stored, copy.sent_at) = (Known::Maybe, scene.machine.now.monotonic);
         }
-        self.awaited = Some(Awaited::LateCommit);
+        for (delivery, verdict) in self.uncommitted_answers.drain(..) {
+            settle(scene.model, delivery, verdict, Known::Maybe, &mut whole);
+        }
+        scene.model.wholes.push(whole.clone());
+        self.awaited = Some(Awaited::LateCommit(whole));
         let commit = Frames::new().method(Method::TxCommit {});
         scene.machine.send(self.id, commit);
     }
 
     /// Tells the model of a commit as soon as the broker has made it.
     pub fn notice_commit(&mut self, machine: &Machine, model: &mut Model) {
-        let is_made = || {
-            let view = machine.broker.engine().connection_view(self.id);
-            view.is_some_and(|view| view.channels[0].uncommitted_publishes == 0)
-        };
-        if !(matches!(self.awaited, Some(Awaited::LateCommit)) && is_made()) {
-            return;
+        if let Some(Awaited::LateCommit(whole)) = &self.awaited
+            && machine.broker.wants_bytes(self.id)
+        {
+            for &key in &whole.stored {
+                model.copy(key).stored_by = Some(machine.now.monotonic);
+            }
+            model.raise(whole, Known::Done);
+            self.awaited = Some(Awaited::Commit(whole.clone()));
         }
-        let mut whole = Whole {
-            stored: std::mem::take(&mut self.uncommitted),
-            ..Whole::default()
-        };
-        for &key in &whole.stored {
-            let copy = model.copy(key);
-            (copy.stored, copy.stored_by) = (Known::Done, Some(machine.now.monotonic));
-        }
-        for (delivery, verdict) in self.uncommitted_answers.drain(..) {
-            settle(model, delivery, verdict, &mut whole);
-        }
-        model.wholes.push(whole.clone());
-        self.awaited = Some(Awaited::Commit(whole));
     }
 
     /// A purge spares what is unacked, so only that of a queue which nobody reads is exact.
@@ -388,18 +392,7 @@ impl Client {
                 self.consumers.remove(queue);
             }
             (Method::TxCommitOk {}, Some(Awaited::Commit(whole))) => {
-                whole
-                    .stored
-                    .iter()
-                    .for_each(|&key| model.copy(key).stored = Known::Synced);
-                whole
-                    .removed
-                    .iter()
-                    .for_each(|&key| model.copy(key).removed = Known::Synced);
-                whole
-                    .left
-                    .iter()
-                    .for_each(|&key| model.copy(key).left = Known::Synced);
+                model.raise(whole, Known::Synced)
             }
             (Method::QueuePurgeOk { .. }, &Some(Awaited::LatePurge(queue))) => {
                 model.may_empty(queue)
@@ -463,7 +456,13 @@ impl Client {
         }
         let delivery = Delivery { tag, key, from };
         if auto_ack {
-            settle(model, delivery, Verdict::Ack, &mut Whole::default());
+            settle(
+                model,
+                delivery,
+                Verdict::Ack,
+                Known::Done,
+                &mut Whole::default(),
+            );
         } else {
             self.held.push(delivery);
         }
@@ -498,6 +497,7 @@ fn settle(
     model: &mut Model,
     Delivery { key, from, .. }: Delivery,
     verdict: Verdict,
+    known: Known,
     whole: &mut Whole,
 ) {
     let copy = model.copy(key);
@@ -506,11 +506,11 @@ fn settle(
         Verdict::Requeue => {}
         Verdict::Reject if from.dead_letters() => {
             copy.rejected = true;
-            copy.left.raise(Known::Done);
+            copy.left.raise(known);
             whole.left.push(key);
         }
         Verdict::Ack | Verdict::Reject => {
-            copy.removed = Known::Done;
+            copy.removed = known;
             whole.removed.push(key);
         }
     }

@@ -107,6 +107,12 @@ impl Model {
             .for_each(|(_, known)| known.replace(from, to));
     }
 
+    pub fn raise(&mut self, whole: &Whole, to: Known) {
+        (whole.stored.iter()).for_each(|&key| self.copy(key).stored.raise(to));
+        (whole.removed.iter()).for_each(|&key| self.copy(key).removed.raise(to));
+        (whole.left.iter()).for_each(|&key| self.copy(key).left.raise(to));
+    }
+
     pub fn all_synced(&mut self) {
         self.each_known(Known::Done, Known::Synced);
         self.copies

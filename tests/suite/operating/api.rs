@@ -322,6 +322,34 @@ fn only_the_payload_of_a_publish_may_be_large() {
 }
 
 #[test]
+fn a_wide_publish_is_answered_once_it_is_safe_in_every_queue() {
+    let mut served = Served::start(&[]);
+    let names = || (0..8200).map(|number| number.to_string());
+    let bind = |name| json!({"source": "amq.fanout", "destination": name, "destination_type": "queue", "routing_key": ""});
+    let file = json!({
+        "queues": Vec::from_iter(names().map(|name| json!({"name": name, "durable": true}))),
+        "bindings": Vec::from_iter(names().map(bind)),
+    });
+    served.http.ok(&format!("POST /api/definitions/%2F {file}"));
+    let body = json!({"routing_key": "", "payload": "", "payload_encoding": "string", "properties": {"delivery_mode": 2}});
+    let publish = format!("POST /api/exchanges/%2F/amq.fanout/publish {body}");
+    assert_eq!(served.http.ok(&publish), json!({"routed": true}));
+    served.crash_and_restart(&[]);
+    assert_eq!(
+        served.http.ok("GET /api/overview")["queue_totals"]["messages"],
+        8200
+    );
+
+    let policy =
+        json!({"pattern": "^8199$", "definition": {"max-length": 1, "overflow": "reject-publish"}});
+    served
+        .http
+        .ok(&format!("PUT /api/policies/%2F/full {policy}"));
+    let (status, text) = served.http.text(&publish);
+    assert!(status == 400 && text.contains("queue limits"), "{text}");
+}
+
+#[test]
 fn an_import_is_all_or_nothing_unless_told_to_skip() {
     let served = Served::start(&[]);
     let file = r#"{"queues":[{"name":"q"},{"name":"s","durable":true,"arguments":{"x-queue-type":"stream"}}]}"#;

@@ -104,11 +104,18 @@ pub(super) async fn publish(ask: Ask, body: Body) -> Answer {
         ask.must_see(engine, ask.name())
             .map_err(|error| error.reason)?;
         let properties = Properties::decode(&properties).map_err(Error::bad_request)?;
-        engine
-            .publish_as(&actor, &exchange, &key, &properties, &payload)
-            .map_err(refused_publish)
+        let routed = engine.publish_as(&actor, &exchange, &key, &properties, &payload);
+        Ok((routed.map_err(refused_publish)?, engine.take_receipt()))
     });
-    ask.show(json!({ "routed": routed.await? }))
+    let (routed, receipt) = routed.await?;
+    if let Some(receipt) = receipt {
+        let outcome = ask.api.poll(move |broker, _| match receipt.get()? {
+            Ok(ticket) => broker.engine().is_synced(*ticket).then_some(Ok(())),
+            Err(refusal) => Some(Err(refusal.clone())),
+        });
+        outcome.await?.map_err(refused_publish)?;
+    }
+    ask.show(json!({ "routed": routed }))
 }
 
 /// RabbitMQ passes on whatever closed its channel as a bad request.
