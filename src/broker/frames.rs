@@ -9,6 +9,7 @@ use crate::wire::{
 };
 
 const PUBLISH: (u16, u16) = (BASIC_CLASS, 40);
+const CLOSE: (u16, u16) = (10, 50);
 const NO_METHOD: (u16, u16) = (0, 0);
 /// An idle connection keeps an input buffer only up to this size.
 const OWN_BUFFER_BYTES: usize = 4 << 10;
@@ -164,6 +165,9 @@ impl Session<'_> {
         let Some(channel @ &mut Channel { id: Some(id), .. }) =
             self.connection.channels.get_mut(frame.channel)
         else {
+            if self.is_too_soon_to_close(frame) {
+                return Handled::NotYet;
+            }
             self.handle_stray_frame(frame);
             return Handled::Yes;
         };
@@ -334,6 +338,12 @@ impl Session<'_> {
             _ => (format!("cannot decode: {error}"), blamed(payload)),
         };
         self.fail(Refusal::new(ReplyCode::FrameError, text), ids);
+    }
+
+    /// A client that has had its `close-ok` must find its consumers gone.
+    fn is_too_soon_to_close(&mut self, frame: Frame<'_>) -> bool {
+        (frame.channel, frame.kind, blamed(frame.payload)) == (0, FrameKind::Method, CLOSE)
+            && (self.shared.engine.shed_consumers_of(self.connection.id)).is_err()
     }
 
     /// A frame on channel 0, or on a channel that is not open.

@@ -161,6 +161,7 @@ impl Session<'_> {
                 );
             }
             Method::ChannelClose { .. } => {
+                engine.shed_consumers(&[id])?;
                 engine.close_channel(id, None);
                 self.connection.channels.remove(number);
                 self.flush();

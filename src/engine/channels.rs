@@ -11,7 +11,7 @@ use super::chores::Chore;
 use super::confirms::Confirms;
 use super::consumers::{Consumer, ConsumerRef};
 use super::direct_reply::ReplyConsumer;
-use super::event::{EventKind, RequeueCause, StopCause};
+use super::event::{EventKind, RequeueCause};
 use super::ids::{ChannelRef, ConnectionId, Millis};
 use super::notice::Notice;
 use super::refusal::Refusal;
@@ -51,6 +51,8 @@ pub(super) struct Channel {
     pub tags: HashMap<Rc<str>, usize>,
     pub getters: HashMap<QueueId, usize>,
     pub reply_consumer: Option<ReplyConsumer>,
+    /// Its consumers are being stopped in slices, and get nothing more.
+    pub is_closing: bool,
     /// For consumers that start from now on.
     pub prefetch: u16,
     pub shared_prefetch: u16,
@@ -105,8 +107,11 @@ impl Engine {
         self.clients.get_mut(*self.client_ids.get(&id)?)
     }
 
-    /// Does nothing if it is not open.
+    /// Does nothing if it is not open. Without a refusal, one with many consumers takes some turns.
     pub(crate) fn close_client(&mut self, id: ConnectionId, refusal: Option<Refusal>) {
+        if refusal.is_none() && self.shed_consumers_of(id).is_err() {
+            return self.chores.push_back(Chore::Leaving(id));
+        }
         let Some(client) = self.client_ids.remove(&id) else {
             return;
         };
@@ -158,6 +163,7 @@ impl Engine {
             tags: HashMap::default(),
             getters: HashMap::default(),
             reply_consumer: None,
+            is_closing: false,
             prefetch: 0,
             shared_prefetch: 0,
             consumer_unacked: 0,
@@ -188,16 +194,7 @@ impl Engine {
         self.finish_answers_of(id);
         self.abandon_transaction(id);
         self.stop_reply_consumer(id);
-        let consumers = self.channels[id]
-            .consumers
-            .iter()
-            .filter(|(_, consumer)| consumer.is_subscribed());
-        for consumer in consumers
-            .map(|(index, _)| ConsumerRef { channel: id, index })
-            .collect::<Vec<_>>()
-        {
-            self.stop_consumer(consumer, StopCause::ChannelClosed);
-        }
+        self.stop_consumers(&[id], usize::MAX);
         self.requeue_all(id, cause);
         let mut channel = self.channels.remove(id).expect("a channel is closed once");
         self.timers

@@ -20,6 +20,8 @@ const EVICTION_WORK: i64 = 50;
 pub(super) enum Chore {
     /// What the channel's `Debt` says.
     Answers(ChannelId),
+    /// A connection that has gone, and whose consumers are being stopped.
+    Leaving(ConnectionId),
     /// The exclusive queues of a connection that has closed.
     Ownerless(Vec<QueueId>),
     /// Auto-delete queues that have lost their last consumers.
@@ -57,6 +59,9 @@ impl Engine {
     pub(super) fn advance(&mut self, mut chore: Chore) {
         let outcome = match &mut chore {
             Chore::Answers(id) => self.pay_debt(*id),
+            Chore::Leaving(id) => {
+                (self.shed_consumers_of(*id)).map(|()| self.close_client(*id, None))
+            }
             Chore::Ownerless(queues) => self.work_through(queues, |engine, id| {
                 engine.remove_queue_in_slices(id, DeleteCause::OwnerClosed)
             }),

@@ -252,7 +252,8 @@ impl Engine {
     /// the active one has nothing unacked.
     pub(super) fn choose_active_consumer(&mut self, id: QueueId) {
         let queue = &self.queues[id];
-        if queue.sole_consumer.is_some() && !queue.is_quorum() {
+        let is_taken = queue.sole_consumer.is_some() && !queue.is_quorum();
+        if is_taken || !queue.settings.single_active_consumer {
             return;
         }
         let candidates = queue.consumers.iter().map(|&(_, at)| at);

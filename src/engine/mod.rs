@@ -11,6 +11,7 @@ mod bindings;
 mod catalog;
 mod channels;
 mod chores;
+mod closing;
 mod config;
 mod confirms;
 mod consumers;

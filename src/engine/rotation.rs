@@ -65,7 +65,7 @@ impl Engine {
         let channel = &self.channels[at.channel];
         let consumer = &channel.consumers[at.index];
         let shared = channel.shared_prefetch;
-        if consumer.turn == Turn::Held(Hold::Standby) {
+        if consumer.turn == Turn::Held(Hold::Standby) || channel.is_closing {
             Some(Hold::Standby)
         } else if consumer.is_full() {
             Some(Hold::Prefetch(consumer.prefetch))

@@ -226,6 +226,39 @@ fn auto_delete_queues_go_in_slices_and_not_from_under_a_newcomer() {
 }
 
 #[test]
+fn many_consumers_stop_in_slices_and_get_nothing_meanwhile() {
+    let mut machine = Machine::fresh(Limits::default());
+    let subscribe = |frames: Frames, number: u32| {
+        let queue = &number.to_string();
+        frames.queue(queue, false, &[]).consume(queue, true)
+    };
+    let id = machine.connect((0..9000).fold(Frames::hello(), subscribe));
+    machine.replies(id);
+    let (reply_code, reply_text, class_id, method_id) = (200, "", 0, 0);
+    let mut close_connection = Frames::new();
+    #[rustfmt::skip]
+    Method::ConnectionClose { reply_code, reply_text, class_id, method_id }.write(0, &mut close_connection.0);
+    #[rustfmt::skip]
+    let close_channel = Frames::new().method(Method::ChannelClose { reply_code, reply_text, class_id, method_id });
+
+    for request in [Some(close_connection), Some(close_channel), None] {
+        let (mut machine, is_answered) = (machine.clone(), request.is_some());
+        match request {
+            Some(frames) => machine.send(id, frames),
+            None => machine.disconnect(id),
+        }
+        assert!(machine.broker.engine().totals().consumers > 0);
+        assert!(machine.broker.output(id).is_empty());
+        machine.connect(Frames::hello().publish("", "8999", Properties::default(), &[0, 7]));
+        machine.work();
+        let totals = machine.broker.engine().totals();
+        assert_eq!((totals.consumers, totals.channels), (0, 1));
+        assert_eq!(machine.broker.output(id).is_empty(), !is_answered);
+        assert_eq!(numbers(&machine.drain("8999")), [(7, false)]);
+    }
+}
+
+#[test]
 fn a_crowd_is_closed_in_slices_and_can_declare_nothing_meanwhile() {
     let mut machine = Machine::fresh(Limits::default());
     let crowd = Vec::from_iter((0..1000).map(|_| machine.connect(Frames::hello())));
