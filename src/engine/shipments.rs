@@ -16,7 +16,9 @@ use super::{ChannelId, Engine, QueueId};
 use crate::store::Ticket;
 
 /// A slice has one copy or answer for so many bytes of one of the log's segments.
-const SEGMENT_BYTES_PER_COPY: u32 = 2048;
+const SEGMENT_BYTES_PER_COPY: u32 = 4096;
+/// Up to so many slices are done in one step, which spares them the journal.
+const SLICES_AT_ONCE: usize = 4;
 /// Writing this much of a message counts as one more copy.
 const BYTES_PER_COPY: usize = 1024;
 
@@ -112,7 +114,7 @@ impl Engine {
     /// Whether so many copies and answers are too many for one step.
     #[inline]
     pub(super) fn needs_shipping(&self, weight: usize) -> bool {
-        weight > 2 * self.slice()
+        weight > SLICES_AT_ONCE * self.slice()
     }
 
     pub(super) fn ship(&mut self, mut shipment: Shipment) {
@@ -180,7 +182,9 @@ impl Engine {
         let Some(noted) = &mut shipment.noted else {
             return;
         };
+        let is_in_slices = room < usize::MAX;
         while room > 0
+            && !(is_in_slices && self.store.is_congested())
             && let Some(publish) = shipment.publishes.get_mut(*noted)
         {
             publish.noted_as = self.note_publish(journal, publish);

@@ -1,6 +1,9 @@
 //! A checkpoint is the whole durable state but for bodies and pages, and says where in the log a
 //! recovery goes on. Segments are only ever freed by one.
 
+use std::collections::VecDeque;
+use std::sync::Arc;
+
 use super::disk::{FileName, Step};
 use super::format::{CHECKSUM_LEN, FORMAT_VERSION, verified};
 use super::log::Spare;
@@ -20,6 +23,9 @@ pub(super) struct Checkpoints {
     last_len: u64,
     phase: Phase,
     snapshot: Option<Snapshot>,
+    /// The pieces of a finished snapshot that are still to be written, and where the next one goes.
+    unwritten: VecDeque<Arc<Vec<u8>>>,
+    written_bytes: u64,
     /// What was dead when the snapshot began. What has died since, it may still refer to.
     freed: Vec<Spare>,
 }
@@ -43,7 +49,7 @@ impl Checkpoints {
     }
 
     pub fn is_under_way(&self) -> bool {
-        self.snapshot.is_some()
+        self.snapshot.is_some() || !self.unwritten.is_empty()
     }
 
     pub fn finish(&mut self) {
@@ -78,7 +84,9 @@ impl Store {
             self.start_snapshot();
             self.advance_snapshot();
         }
-        (self.checkpoints.snapshot.as_ref()).is_some_and(Snapshot::is_whole)
+        let checkpoints = &self.checkpoints;
+        (checkpoints.snapshot.as_ref()).is_some_and(Snapshot::is_whole)
+            || !checkpoints.unwritten.is_empty()
     }
 
     fn start_snapshot(&mut self) {
@@ -105,37 +113,47 @@ impl Store {
         }
     }
 
-    /// Must follow steps that write and sync the whole log. Gives the segments that it frees.
-    pub(super) fn write_checkpoint(&mut self, steps: &mut Vec<Step>) -> Vec<Spare> {
-        let old = std::mem::take(&mut self.checkpoints);
-        let snapshot = old.snapshot.expect("the snapshot is whole");
-        let clean = old.phase == Phase::Closing;
-        let pieces = snapshot.finish(&mut self.logs.durable, clean);
-        if clean {
-            self.checkpoints.phase = Phase::WritingLast;
+    /// Adds the steps that write about `most` more bytes of it. They must follow steps that write
+    /// and sync the whole log. With the last of them, gives the segments that it frees.
+    pub(super) fn write_checkpoint(
+        &mut self,
+        steps: &mut Vec<Step>,
+        most: u64,
+    ) -> Option<Vec<Spare>> {
+        let (checkpoints, file) = (&mut self.checkpoints, FileName::NextCheckpoint);
+        let clean = checkpoints.phase == Phase::Closing;
+        if let Some(snapshot) = checkpoints.snapshot.take() {
+            let pieces = snapshot.finish(&mut self.logs.durable, clean);
+            checkpoints.last_len = pieces.iter().map(|piece| piece.len() as u64).sum();
+            // Twice, because nothing else could tell a repair what the queues were.
+            checkpoints.unwritten = pieces.iter().chain(&pieces).cloned().collect();
+            (checkpoints.written_bytes, checkpoints.logged_bytes) = (0, 0);
+            steps.push(Step::Create(file));
         }
-        let (file, mut offset) = (FileName::NextCheckpoint, 0);
-        steps.push(Step::Create(file));
-        // Twice, because nothing else could tell a repair what the queues were.
-        for bytes in pieces.iter().chain(&pieces) {
+        let start = checkpoints.written_bytes;
+        while (clean || checkpoints.written_bytes - start < most)
+            && let Some(bytes) = checkpoints.unwritten.pop_front()
+        {
+            let offset = checkpoints.written_bytes;
+            checkpoints.written_bytes += bytes.len() as u64;
             steps.push(Step::Write {
                 file,
                 offset,
-                bytes: bytes.clone(),
+                bytes,
                 streamed: false,
             });
-            offset += bytes.len() as u64;
         }
-        self.checkpoints.last_len = offset / 2;
-        steps.extend([
-            Step::Sync(file),
-            Step::Rename {
-                from: file,
-                to: FileName::Checkpoint,
-            },
-            Step::SyncFolder,
-        ]);
-        old.freed
+        steps.push(Step::Sync(file));
+        if !checkpoints.unwritten.is_empty() {
+            return None;
+        }
+        if clean {
+            checkpoints.phase = Phase::WritingLast;
+        }
+        let to = FileName::Checkpoint;
+        steps.extend([Step::Rename { from: file, to }, Step::SyncFolder]);
+        checkpoints.dead_bytes = 0;
+        Some(std::mem::take(&mut checkpoints.freed))
     }
 }
 

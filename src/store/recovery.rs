@@ -235,7 +235,7 @@ impl Store {
         store.compaction.removed = true;
         let mut steps = Vec::new();
         store.take_snapshot();
-        let freed = store.write_checkpoint(&mut steps);
+        let freed = store.write_checkpoint(&mut steps, u64::MAX);
         store.writes = Writes::starting_with(steps, freed, store.logs.durable.head);
         store
     }

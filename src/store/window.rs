@@ -28,7 +28,8 @@ pub(super) struct Window {
     floor: usize,
     active: usize,
     active_before: usize,
-    /// The lists that the trim under way has yet to reach, and what each may keep.
+    /// The lists that the trim under way has yet to reach, and what each may keep. It goes on as
+    /// memory grows, so it adds to the log no faster than publishers do.
     to_trim: VecDeque<(ListId, usize)>,
 }
 
@@ -39,11 +40,6 @@ impl Window {
             list.active = true;
             self.active += 1;
         }
-    }
-
-    #[inline]
-    pub fn is_trimming(&self) -> bool {
-        !self.to_trim.is_empty()
     }
 
     /// Small enough that what every reader fetches is still in memory when it gets there.
@@ -76,11 +72,12 @@ impl Store {
     pub(super) fn trim_if_due(&mut self) {
         let (window, budget) = (&mut self.window, self.limits.window_bytes);
         window.floor = window.floor.min(window.used);
-        let slack = budget / 4 + self.lists.len() * SLACK_PER_LIST.min(budget);
-        if window.is_trimming() {
-            self.trim_a_slice();
-        } else if window.used > budget.max(window.floor + slack) {
-            self.plan_trim();
+        let is_new = window.to_trim.is_empty();
+        let slack = usize::from(is_new) * self.lists.len() * SLACK_PER_LIST.min(budget);
+        if window.used > budget.max(window.floor + budget / 4 + slack) {
+            if is_new {
+                self.plan_trim();
+            }
             self.trim_a_slice();
         }
     }

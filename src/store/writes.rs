@@ -63,11 +63,15 @@ struct Change {
 impl Writes {
     /// Starts with the checkpoint that names the new segment: a recovery would not look there
     /// without it, so nothing may be written before.
-    pub fn starting_with(checkpoint: Vec<Step>, frees: Vec<Spare>, synced_to: Address) -> Self {
+    pub fn starting_with(
+        checkpoint: Vec<Step>,
+        frees: Option<Vec<Spare>>,
+        synced_to: Address,
+    ) -> Self {
         let change = Change {
             steps: checkpoint,
             retry_at_ms: Some(0),
-            frees: Some(frees),
+            frees,
             ..Change::default()
         };
         Self {
@@ -145,7 +149,6 @@ impl Store {
             .flatten();
         retries
             .chain(idle.filter(|_| writes.changes[1].is_none()))
-            .chain(self.window.is_trimming().then_some(0))
             .min()
             .filter(|_| self.failure.is_none() && !self.is_closed())
     }
@@ -256,7 +259,9 @@ impl Store {
             (writes.sync_wanted, writes.sync_at_ms, writes.unsynced_bytes) = (false, None, 0);
         }
         if checkpoint {
-            change.frees = Some(self.write_checkpoint(&mut change.steps));
+            // The next sync of the log waits for this much of it.
+            let most = self.limits.segment_bytes / 4;
+            change.frees = self.write_checkpoint(&mut change.steps, most.into());
         }
         Some(change)
     }

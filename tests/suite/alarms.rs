@@ -5,12 +5,8 @@ use warren::engine::ConnectionId;
 use warren::store::Limits;
 use warren::wire::Method;
 
-use crate::amqp::{Frames, Reply, dead_letters, persistent};
+use crate::amqp::{Frames, Reply, dead_letters, names, persistent};
 use crate::machine::Machine;
-
-fn names(replies: &[Reply]) -> Vec<&'static str> {
-    replies.iter().map(|reply| reply.method().name()).collect()
-}
 
 fn message(queue: &str) -> Frames {
     Frames::new().publish("", queue, persistent(), &[7; 500])

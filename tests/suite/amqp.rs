@@ -249,3 +249,7 @@ impl Inbox {
         Some(reply)
     }
 }
+
+pub fn names(replies: &[Reply]) -> Vec<&'static str> {
+    Vec::from_iter(replies.iter().map(|it| it.method().name()))
+}

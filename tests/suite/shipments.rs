@@ -5,7 +5,7 @@ use warren::engine::{ConnectionId, check_data, repair_data};
 use warren::store::{Disk, FileName, Limits};
 use warren::wire::{Method, Properties, Value};
 
-use crate::amqp::{Frames, Reply, dead_letters, persistent};
+use crate::amqp::{Frames, Reply, dead_letters, names, persistent};
 use crate::machine::{Drive, Machine};
 
 /// With tiny limits, a turn reaches one of them.
@@ -36,10 +36,6 @@ fn start(machine: &mut Machine, setup: Frames, job: Frames) -> ConnectionId {
 
 fn bodies(machine: &mut Machine, queue: &str) -> Vec<u8> {
     Vec::from_iter(machine.drain(queue).iter().map(|it| it.body[0]))
-}
-
-fn names(replies: &[Reply]) -> Vec<&'static str> {
-    Vec::from_iter(replies.iter().map(|it| it.method().name()))
 }
 
 /// Takes a turn at a time, and after each gives what a power cut would leave and what the client
@@ -205,14 +201,15 @@ fn dead_letters_fan_out_in_order_and_none_is_halved() {
 #[test]
 fn a_repair_makes_no_queue_of_a_journal_and_sends_nothing_astray() {
     let mut machine = wide(&[]);
-    let job = publishes(publishes(Frames::new(), "", "a", &[1]), "", "b", &[2]);
-    let job = publishes(job, "", "c", &[3]).method(Method::TxCommit {});
+    let publish = |frames, (body, queue)| publishes(frames, "", queue, &[body]);
+    let job = (1..).zip(QUEUES).fold(Frames::new(), publish);
+    let job = job.method(Method::TxCommit {});
     start(
         &mut machine,
         Frames::hello().method(Method::TxSelect {}),
         job,
     );
-    for turn in 0..3 {
+    for turn in 0..QUEUES.len() {
         machine.fire_timers();
         machine.visit_without_timers(Frames::hello().queue(&turn.to_string(), true, &[]));
     }
