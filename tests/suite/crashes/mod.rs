@@ -12,7 +12,7 @@ use warren::store::{FileName, Limits, Step};
 use warren::wire::{Method, Properties};
 use world::{Tally, World};
 
-use crate::amqp::Frames;
+use crate::amqp::{Frames, dead_letters, names};
 use crate::machine::Machine;
 
 fn breaks_a_promise(seed: u64, skips: Option<fn(&Step) -> bool>, tally: &mut Tally) -> bool {
@@ -39,17 +39,47 @@ fn no_promise_is_broken() {
     assert!(broken.is_empty(), "these seeds break a promise: {broken:?}");
 }
 
-/// In this run, closing one connection at a stop dead-letters a message for which a consumer on
-/// the next is waiting.
 #[test]
 fn nothing_is_delivered_during_a_stop() {
-    World::run(37_048, None, &mut Tally::default());
+    let mut machine = Machine::fresh(Limits::default());
+    let arguments = dead_letters(&[("x-message-ttl", 10.into())]);
+    let hello = Frames::hello().queue("dead", false, &[]);
+    let hello = hello.queue("q", false, &arguments).consume("q", false);
+    // It closes first, which lets its overdue message die while the next consumer is still there.
+    let holder = machine.connect(hello.publish("", "q", Properties::default(), b"overdue"));
+    let waiter = machine.connect(Frames::hello().consume("dead", true));
+    machine.wait(20);
+    machine.replies(holder);
+    machine.replies(waiter);
+    machine.stop();
+    assert_eq!(names(&machine.replies(waiter)), ["connection.close"]);
 }
 
-/// In this run, a requeued message's body is asked for behind a request that has gone stale.
 #[test]
 fn a_stale_request_for_a_body_stalls_no_queue() {
-    World::run(75_869, None, &mut Tally::default());
+    let (queue, no_wait) = ("q", false);
+    let mut machine = Machine::fresh(Limits::tiny());
+    machine.visit(Frames::hello().queue(queue, false, &[]));
+    let [purged, kept] = [b"purged", b"wanted"].map(|body| {
+        let hello = Frames::hello().publish("", queue, Properties::default(), body);
+        let no_ack = false;
+        let holder = machine.connect(hello.method(Method::BasicGet { queue, no_ack }));
+        machine.replies(holder);
+        holder
+    });
+    let consumer = machine.connect(Frames::hello().consume(queue, true));
+    machine.replies(consumer);
+    machine.disconnect(purged);
+    machine.send(
+        kept,
+        Frames::new().method(Method::QueuePurge { queue, no_wait }),
+    );
+    machine.disconnect(kept);
+    let replies = machine.replies(consumer);
+    assert_eq!(
+        Vec::from_iter(replies.iter().map(|it| &it.body)),
+        [b"wanted"]
+    );
 }
 
 fn assert_noticed(skips: fn(&Step) -> bool) {
@@ -94,9 +124,6 @@ fn a_get_is_answered_when_its_message_goes_before_it_is_read_back() {
         );
         machine.send(remover, removal);
         let replies = machine.replies(getter);
-        assert_eq!(
-            Vec::from_iter(replies.iter().map(|it| it.method().name())),
-            [answer]
-        );
+        assert_eq!(names(&replies), [answer]);
     }
 }
