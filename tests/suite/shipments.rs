@@ -48,12 +48,12 @@ fn cuts(
 ) {
     let (mut random, mut replies) = (Rng::with_seed(1), Vec::new());
     while !names(&replies).contains(&last) {
-        machine.fire_timers();
-        (0..random.u8(..20)).for_each(|_| machine.disk_step(&mut random));
         replies.extend(machine.read(id, usize::MAX));
         let mut cut = machine.clone();
         cut.drive.disk.power_cut(random.u64(..));
         judge(cut.reopen().unwrap(), &replies);
+        machine.fire_timers();
+        (0..random.u8(..20)).for_each(|_| machine.disk_step(&mut random));
     }
 }
 

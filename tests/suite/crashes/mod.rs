@@ -42,13 +42,15 @@ fn no_promise_is_broken() {
 #[test]
 fn nothing_is_delivered_during_a_stop() {
     let mut machine = Machine::fresh(Limits::default());
-    let arguments = dead_letters(&[("x-message-ttl", 10.into())]);
+    let arguments = dead_letters(&[
+        ("x-queue-type", "quorum".into()),
+        ("x-delivery-limit", 0.into()),
+    ]);
     let hello = Frames::hello().queue("dead", false, &[]);
-    let hello = hello.queue("q", false, &arguments).consume("q", false);
-    // It closes first, which lets its overdue message die while the next consumer is still there.
-    let holder = machine.connect(hello.publish("", "q", Properties::default(), b"overdue"));
+    let hello = hello.queue("q", true, &arguments).consume("q", false);
+    // It closes first, so its message reaches the limit while the next consumer is still there.
+    let holder = machine.connect(hello.publish("", "q", Properties::default(), b"held"));
     let waiter = machine.connect(Frames::hello().consume("dead", true));
-    machine.wait(20);
     machine.replies(holder);
     machine.replies(waiter);
     machine.stop();
