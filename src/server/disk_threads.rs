@@ -5,11 +5,13 @@ use std::io;
 use std::sync::mpsc;
 use std::thread::JoinHandle;
 
+use super::politeness::Politeness;
 use super::{Folder, Handle, Input};
 use crate::store::{Disk, DiskRequest, Step};
 
 struct Worker {
-    requests: mpsc::Sender<DiskRequest>,
+    /// Each with whether the broker will poll for its end.
+    requests: mpsc::Sender<(DiskRequest, bool)>,
     thread: JoinHandle<()>,
 }
 
@@ -17,9 +19,11 @@ impl Worker {
     fn start(name: &str, mut folder: Folder, broker: Handle) -> io::Result<Self> {
         let (requests, inbox) = mpsc::channel();
         let work = move || {
-            inbox
-                .into_iter()
-                .for_each(|request| broker.send(Input::Disk(folder.perform(request))))
+            let mut politeness = Politeness::default();
+            for (request, is_polled) in inbox {
+                politeness.set(is_polled);
+                broker.send(Input::Disk(folder.perform(request)));
+            }
         };
         Ok(Self {
             requests,
@@ -51,6 +55,7 @@ pub(super) struct DiskThreads {
     other: Worker,
     in_flight: usize,
     load: DiskLoad,
+    is_polite: bool,
 }
 
 impl DiskThreads {
@@ -60,6 +65,7 @@ impl DiskThreads {
             other: Worker::start("reads", folder.clone(), broker.clone())?,
             in_flight: 0,
             load: DiskLoad::None,
+            is_polite: false,
         })
     }
 
@@ -74,7 +80,7 @@ impl DiskThreads {
         }
     }
 
-    pub fn submit(&mut self, request: DiskRequest) {
+    pub fn submit(&mut self, request: DiskRequest, polls_for_syncs: bool) {
         self.in_flight += 1;
         self.load = match self.in_flight == 1 && is_brief_sync(&request) {
             true => DiskLoad::BriefSync,
@@ -82,10 +88,15 @@ impl DiskThreads {
         };
         let durable = matches!(request, DiskRequest::Change { durable: true, .. });
         let worker = if durable { &self.durable } else { &self.other };
+        let is_polled = polls_for_syncs && self.load == DiskLoad::BriefSync;
         worker
             .requests
-            .send(request)
+            .send((request, is_polled))
             .expect("a disk thread runs until it is told to finish");
+        // A polite thread does not start by itself, and the sync should go before any other output.
+        if durable && (std::mem::replace(&mut self.is_polite, is_polled) || is_polled) {
+            std::thread::yield_now();
+        }
     }
 
     /// Returns once they have let go of the folder.

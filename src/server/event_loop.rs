@@ -55,7 +55,7 @@ pub(super) struct EventLoop {
     buffer: Vec<u8>,
     folder: Folder,
     disk: DiskThreads,
-
+    idler: Idler,
     resources: Resources,
     logbook: Logbook,
     handle: Handle,
@@ -106,7 +106,6 @@ impl EventLoop {
             clock,
             poll,
             listeners,
-
             sockets: HashMap::default(),
             to_read: VecDeque::new(),
             leaving: VecDeque::new(),
@@ -114,7 +113,7 @@ impl EventLoop {
             more_to_write: false,
             buffer: vec![0; READ_BYTES],
             disk: DiskThreads::start(&folder, &handle)?,
-
+            idler: Idler::default(),
             folder,
             resources: Resources::new(&options),
             logbook: Logbook::default(),
@@ -136,11 +135,9 @@ impl EventLoop {
 
     pub fn run(mut self) -> anyhow::Result<()> {
         let mut events = Events::with_capacity(1024);
-        let mut idler = Idler::default();
         while !self.is_done() {
             let timeout = self.timeout();
-
-            match idler.wait(&mut self.poll, &mut events, timeout, self.disk.load()) {
+            match (self.idler).wait(&mut self.poll, &mut events, timeout, self.disk.load()) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
                 outcome => outcome.context("cannot wait for sockets")?,
             }
@@ -336,7 +333,7 @@ impl EventLoop {
 
     fn start_disk_work(&mut self) {
         while let Some(request) = self.broker.poll_disk() {
-            self.disk.submit(request);
+            self.disk.submit(request, self.idler.polls_for_syncs());
         }
     }
 

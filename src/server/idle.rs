@@ -25,9 +25,16 @@ struct Backoff {
 pub(super) struct Idler {
     for_client: Backoff,
     for_sync: Backoff,
+    /// It has had nothing to do during the last brief sync.
+    has_idled: bool,
 }
 
 impl Idler {
+    /// Whether the loop is likely to spend the next brief sync looking for its end.
+    pub fn polls_for_syncs(&mut self) -> bool {
+        std::mem::take(&mut self.has_idled) && self.for_sync.sleeps_left == 0
+    }
+
     pub fn wait(
         &mut self,
         poll: &mut Poll,
@@ -46,6 +53,7 @@ impl Idler {
             return poll.poll(events, timeout);
         }
         let start = Instant::now();
+        events.clear();
         while start.elapsed() < spin {
             if disk == DiskLoad::BriefSync {
                 // The disk's thread may be waiting for this processor.
@@ -53,12 +61,20 @@ impl Idler {
             }
             poll.poll(events, Some(Duration::ZERO))?;
             if !events.is_empty() {
-                backoff.next /= 2;
-                return Ok(());
+                break;
             }
+            self.has_idled |= disk == DiskLoad::BriefSync;
+        }
+        // Giving way may have cost more than the whole spin.
+        if !events.is_empty() && start.elapsed() < spin {
+            backoff.next /= 2;
+            return Ok(());
         }
         backoff.sleeps_left = backoff.next;
         backoff.next = (2 * backoff.next + 1).min(MAX_BACKOFF);
-        poll.poll(events, timeout)
+        match events.is_empty() {
+            true => poll.poll(events, timeout),
+            false => Ok(()),
+        }
     }
 }

@@ -12,6 +12,7 @@ mod idle;
 mod listeners;
 mod logbook;
 mod page_cache;
+mod politeness;
 pub(crate) mod preload;
 mod resources;
 pub(crate) mod socket;
