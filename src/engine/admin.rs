@@ -68,7 +68,7 @@ impl Engine {
         self.access_epoch += 1;
         let contents = self.contents_of(id);
         for &queue in &contents.queues {
-            // Or each consumer would be looked for in it.
+            // Or what each closing consumer gives back would go to the next.
             self.queues[queue].rotation.clear();
         }
         self.force_close(

@@ -1,5 +1,6 @@
 //! Finds where a message goes without trying every binding.
 
+use std::cmp::Ordering;
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
@@ -7,6 +8,7 @@ use foldhash::fast::FixedState;
 
 use super::headers::Mode;
 use super::sharded::Sharded;
+use super::sorted_list::SortedList;
 use super::spec::ExchangeKind;
 use super::topic_trie::TopicTrie;
 use super::{ExchangeId, QueueId};
@@ -18,30 +20,15 @@ pub(super) enum Destination {
     Exchange(ExchangeId),
 }
 
-/// Sorted, with a destination once for each binding that leads to it.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Destinations(Vec<Destination>);
+/// A destination once for each binding that leads to it.
+pub(super) type Destinations = SortedList<Destination>;
 
 impl Destinations {
-    pub fn insert(&mut self, destination: Destination) {
-        self.0.insert(
-            self.0.partition_point(|other| *other <= destination),
-            destination,
-        );
-    }
-
-    pub fn remove(&mut self, destination: Destination) {
-        self.0
-            .remove(self.0.partition_point(|other| *other <= destination) - 1);
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     #[inline]
     pub fn append_to(&self, out: &mut Vec<Destination>) {
-        out.extend(self.0.iter().copied());
+        for chunk in self.chunks() {
+            out.extend(chunk.iter().copied());
+        }
     }
 }
 
@@ -77,19 +64,19 @@ impl BindingIndex {
 
     pub fn remove(&mut self, key: &str, arguments: &Rc<Table>, destination: Destination) {
         match self {
-            Self::Fanout(all) => all.remove(destination),
+            Self::Fanout(all) => all.remove(&destination),
             Self::Direct(by_key) => {
                 let by_key = by_key.home(key.as_bytes());
                 let destinations = by_key
                     .get_mut(key.as_bytes())
                     .expect("only what was inserted is removed");
-                destinations.remove(destination);
+                destinations.remove(&destination);
                 if destinations.is_empty() {
                     by_key.remove(key.as_bytes());
                 }
             }
             Self::Topic(trie) => trie.remove(key, destination),
-            Self::Headers(index) => index.remove(arguments),
+            Self::Headers(index) => index.remove(arguments, destination),
         }
     }
 
@@ -119,9 +106,41 @@ struct HeadersBinding {
     destination: Destination,
 }
 
+impl HeadersBinding {
+    fn new(arguments: &Rc<Table>, destination: Destination) -> Self {
+        Self {
+            mode: Mode::of(arguments).unwrap_or_default(),
+            arguments: arguments.clone(),
+            destination,
+        }
+    }
+}
+
+/// No two bindings share their table, so its address tells apart those of one destination.
+impl Ord for HeadersBinding {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let key = |it: &Self| (it.destination, Rc::as_ptr(&it.arguments));
+        key(self).cmp(&key(other))
+    }
+}
+
+impl PartialOrd for HeadersBinding {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for HeadersBinding {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for HeadersBinding {}
+
 /// Files each binding under headers of which a matching message must have at least one.
 #[derive(Clone, Debug, Default)]
-pub(super) struct HeadersIndex(Sharded<u64, Vec<HeadersBinding>>);
+pub(super) struct HeadersIndex(Sharded<u64, SortedList<HeadersBinding>>);
 
 /// Where a binding without conditions is filed.
 const ALWAYS: u64 = 0;
@@ -142,28 +161,25 @@ fn files_of(mode: Mode, arguments: &Table) -> impl Iterator<Item = u64> {
 
 impl HeadersIndex {
     fn insert(&mut self, arguments: &Rc<Table>, destination: Destination) {
-        let mode = Mode::of(arguments).unwrap_or_default();
-        let mut files: Vec<u64> = files_of(mode, arguments).collect();
-        if !mode.any {
+        let binding = HeadersBinding::new(arguments, destination);
+        let mut files: Vec<u64> = files_of(binding.mode, arguments).collect();
+        if !binding.mode.any {
             let thinnest = files
                 .iter()
-                .min_by_key(|file| self.0.get(*file).map_or(0, Vec::len));
+                .min_by_key(|file| self.0.get(*file).map_or(0, SortedList::len));
             files = vec![thinnest.copied().unwrap_or(ALWAYS)];
         }
         for file in files {
-            self.0.entry(file).or_default().push(HeadersBinding {
-                mode,
-                arguments: arguments.clone(),
-                destination,
-            });
+            self.0.entry(file).or_default().insert(binding.clone());
         }
     }
 
-    fn remove(&mut self, arguments: &Rc<Table>) {
-        for file in files_of(Mode::of(arguments).unwrap_or_default(), arguments).chain([ALWAYS]) {
+    fn remove(&mut self, arguments: &Rc<Table>, destination: Destination) {
+        let binding = HeadersBinding::new(arguments, destination);
+        for file in files_of(binding.mode, arguments).chain([ALWAYS]) {
             let files = self.0.home(&file);
             if let Some(bindings) = files.get_mut(&file) {
-                bindings.retain(|binding| !Rc::ptr_eq(&binding.arguments, arguments));
+                bindings.remove(&binding);
                 if bindings.is_empty() {
                     files.remove(&file);
                 }
@@ -178,6 +194,7 @@ impl HeadersIndex {
         let candidates = files
             .chain([ALWAYS])
             .filter_map(|file| self.0.get(&file))
+            .flat_map(SortedList::chunks)
             .flatten();
         let matching =
             candidates.filter(|binding| binding.mode.matches(&binding.arguments, headers));

@@ -20,7 +20,9 @@ pub(super) struct ConsumerRef {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Turn {
-    InRotation,
+    InRotation {
+        since: u64,
+    },
     /// Out of the rotation until what holds it lets go.
     Held(Hold),
     /// It only holds deliveries: it was cancelled, or it stands for `basic.get`.

@@ -161,7 +161,7 @@ impl Engine {
         all
     }
 
-    fn view_exchange(&self, exchange: &Exchange) -> ExchangeView {
+    pub(super) fn view_exchange(&self, exchange: &Exchange) -> ExchangeView {
         ExchangeView {
             spec: ExchangeSpec::clone(&exchange.spec),
             alternate: exchange.alternate.as_deref().map(String::from),
@@ -171,7 +171,7 @@ impl Engine {
         }
     }
 
-    fn view_queue(&self, id: QueueId, messages: usize, held: &mut Held) -> QueueView {
+    pub(super) fn view_queue(&self, id: QueueId, messages: usize, held: &mut Held) -> QueueView {
         let queue = &self.queues[id];
         QueueView {
             spec: QueueSpec::clone(&queue.spec),
@@ -263,7 +263,7 @@ impl Engine {
             .collect()
     }
 
-    fn held_messages(&self, per_queue: usize) -> Held {
+    pub(super) fn held_messages(&self, per_queue: usize) -> Held {
         let mut held = Held::new();
         for (id, channel) in self.channels.iter().filter(|_| per_queue > 0) {
             let uncommitted = channel

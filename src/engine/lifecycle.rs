@@ -34,6 +34,7 @@ impl Engine {
             fetches: Default::default(),
             glimpse: None,
             next_queue_serial: 0,
+            seats_taken: 0,
             next_connection: 0,
             next_consumer: 0,
             message_ids: Default::default(),

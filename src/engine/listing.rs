@@ -5,10 +5,10 @@ use std::ops::Bound;
 use super::binding_index::Destination;
 use super::bindings::BindingKey;
 use super::definitions::Definitions;
-use super::ids::{ConnectionId, Name};
+use super::ids::ConnectionId;
 use super::spec::{BindingSpec, DestinationKind};
-use super::view::Peer;
-use super::{Engine, ExchangeId, Vhost};
+use super::view::{ExchangeView, Peer, QueueView};
+use super::{Engine, ExchangeId, QueueId, Vhost};
 
 /// Which bindings to list. What is left out matches anything.
 #[derive(Clone, Debug, Default)]
@@ -51,22 +51,31 @@ impl Engine {
         }
     }
 
-    /// The vhost and name of each queue, in no order.
-    pub fn queue_names(&self, vhost: Option<&str>) -> Vec<(Name, Name)> {
-        let names = self.vhosts_named(vhost).flat_map(|vhost| {
-            let ids = vhost.queues.values();
-            ids.map(|&id| (vhost.name.clone(), self.queues[id].name.clone()))
-        });
-        names.collect()
+    /// In no order.
+    pub(crate) fn queue_ids(&self, vhost: Option<&str>) -> Vec<QueueId> {
+        let ids = self.vhosts_named(vhost).flat_map(|it| it.queues.values());
+        ids.copied().collect()
     }
 
-    /// The vhost and name of each exchange, in no order.
-    pub fn exchange_names(&self, vhost: Option<&str>) -> Vec<(Name, Name)> {
-        let names = self.vhosts_named(vhost).flat_map(|vhost| {
-            let ids = vhost.exchanges.values();
-            ids.map(|&id| (vhost.name.clone(), self.exchanges[id].name.clone()))
-        });
-        names.collect()
+    /// In no order.
+    pub(crate) fn exchange_ids(&self, vhost: Option<&str>) -> Vec<ExchangeId> {
+        let ids = self
+            .vhosts_named(vhost)
+            .flat_map(|it| it.exchanges.values());
+        ids.copied().collect()
+    }
+
+    /// `None` if it has gone.
+    pub(crate) fn listed_queue(&self, id: QueueId) -> Option<QueueView> {
+        let queue = self.queues.get(id)?;
+        let is_there = !queue.deleted && !self.vhosts[queue.vhost].deleted;
+        is_there.then(|| self.view_queue(id, 0, &mut self.held_messages(0)))
+    }
+
+    /// `None` if it has gone.
+    pub(crate) fn listed_exchange(&self, id: ExchangeId) -> Option<ExchangeView> {
+        let exchange = self.exchanges.get(id)?;
+        (!self.vhosts[exchange.vhost].deleted).then(|| self.view_exchange(exchange))
     }
 
     /// The open connections from the peers that are wanted, oldest first.

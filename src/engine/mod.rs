@@ -46,6 +46,7 @@ mod routing;
 mod salvage;
 mod sharded;
 mod shipments;
+mod sorted_list;
 mod spec;
 mod stamp;
 mod stranded;
@@ -93,7 +94,7 @@ use crate::store::{Store, Ticket};
 
 slotmap::new_key_type! {
     struct VhostId;
-    struct ExchangeId;
+    pub(crate) struct ExchangeId;
     pub(crate) struct QueueId;
     pub(crate) struct ClientId;
     pub(crate) struct ChannelId;
@@ -141,6 +142,7 @@ pub struct Engine {
     glimpse: Option<fetch::Glimpse>,
 
     next_queue_serial: u64,
+    seats_taken: u64,
     next_connection: u64,
     next_consumer: u64,
     message_ids: catalog::MessageIds,

@@ -10,6 +10,7 @@ use super::event::Limit;
 use super::flood::Drain;
 use super::ids::{ConnectionId, Millis, Name};
 use super::journal::Verdicts;
+use super::rotation::Seat;
 use super::spec::{DeathReason, QueueSettings, QueueSpec, QueueType};
 use super::stamp::Stamp;
 use super::stranded::Stranded;
@@ -111,7 +112,7 @@ pub(super) struct Queue {
     /// each as a consumer.
     pub unsubscribed_holders: u64,
     /// Those that may have room, by priority and then in turn.
-    pub rotation: VecDeque<(i64, ConsumerRef)>,
+    pub rotation: BTreeMap<Seat, ConsumerRef>,
     /// The single active consumer, or the exclusive one.
     pub sole_consumer: Option<ConsumerRef>,
     /// Has been consumed from, so its lists say that their messages may have been delivered.
@@ -184,7 +185,7 @@ impl Queue {
             quorum_overflows: 0,
             consumers: BTreeSet::new(),
             unsubscribed_holders: 0,
-            rotation: VecDeque::new(),
+            rotation: BTreeMap::new(),
             sole_consumer: None,
             exposed: false,
             last_used: now,

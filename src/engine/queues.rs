@@ -308,8 +308,6 @@ impl Engine {
         self.count_definition();
         let queue = &mut self.queues[id];
         (queue.deleted, queue.settings.holds_dead_letters) = (true, false);
-        // Or each consumer would be looked for in it.
-        queue.rotation.clear();
         while let Some(&(_, consumer)) = self.queues[id].consumers.first() {
             self.stop_consumer(consumer, StopCause::QueueDeleted);
         }

@@ -1,5 +1,6 @@
 //! Which of a queue's consumers gets the next message, and what holds the others back.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 
 use super::consumers::{ConsumerRef, Turn};
@@ -8,39 +9,44 @@ use super::{ChannelId, Engine, QueueId};
 
 const MAX_EXPLAINED: usize = 16;
 
+/// A consumer's priority, and how late it sat down.
+pub(super) type Seat = (Reverse<i64>, u64);
+
 impl Engine {
     pub(super) fn leave_rotation(&mut self, at: ConsumerRef, turn: Turn) {
-        fn remove<T>(items: &mut VecDeque<T>, is_it: impl Fn(&T) -> bool) {
-            items
-                .iter()
-                .position(is_it)
-                .and_then(|index| items.remove(index));
-        }
+        let remove = |held: &mut VecDeque<ConsumerRef>| {
+            let index = held.iter().position(|&other| other == at);
+            index.and_then(|index| held.remove(index));
+        };
         let channel = &mut self.channels[at.channel];
         let consumer = &mut channel.consumers[at.index];
         match std::mem::replace(&mut consumer.turn, turn) {
-            Turn::InRotation => remove(&mut self.queues[consumer.queue].rotation, |other| {
-                other.1 == at
-            }),
-            Turn::Held(Hold::ChannelPrefetch(_)) => remove(&mut channel.held, |other| *other == at),
-            Turn::Held(Hold::Socket) => {
-                remove(&mut self.clients[channel.client].held, |other| *other == at)
+            Turn::InRotation { since } => {
+                let seat = (Reverse(consumer.priority), since);
+                self.queues[consumer.queue].rotation.remove(&seat);
             }
+            Turn::Held(Hold::ChannelPrefetch(_)) => remove(&mut channel.held),
+            Turn::Held(Hold::Socket) => remove(&mut self.clients[channel.client].held),
             Turn::Held(Hold::Prefetch(_) | Hold::Standby) | Turn::Gone => {}
         }
     }
 
-    /// Puts a held consumer behind the others of its priority.
+    /// Puts it behind the others of its priority. Gives its queue.
+    #[inline]
+    fn seat(&mut self, at: ConsumerRef) -> QueueId {
+        self.seats_taken += 1;
+        let since = self.seats_taken;
+        let consumer = self.consumer_mut(at);
+        consumer.turn = Turn::InRotation { since };
+        let (id, seat) = (consumer.queue, (Reverse(consumer.priority), since));
+        self.queues[id].rotation.insert(seat, at);
+        id
+    }
+
+    /// For a consumer that was held.
     #[inline]
     pub(super) fn rejoin(&mut self, at: ConsumerRef) {
-        let consumer = self.consumer_mut(at);
-        consumer.turn = Turn::InRotation;
-        let (id, priority) = (consumer.queue, consumer.priority);
-        let rotation = &mut self.queues[id].rotation;
-        rotation.insert(
-            rotation.partition_point(|other| other.0 >= priority),
-            (priority, at),
-        );
+        let id = self.seat(at);
         self.schedule(id);
     }
 
@@ -80,7 +86,7 @@ impl Engine {
     #[inline]
     pub(super) fn next_consumer(&mut self, id: QueueId) -> Option<ConsumerRef> {
         loop {
-            let &(_, at) = self.queues[id].rotation.front()?;
+            let (_, &at) = self.queues[id].rotation.first_key_value()?;
             let Some(hold) = self.hold_on(at) else {
                 return Some(at);
             };
@@ -99,12 +105,9 @@ impl Engine {
     pub(super) fn advance_rotation(&mut self, id: QueueId) {
         let rotation = &mut self.queues[id].rotation;
         if rotation.len() > 1
-            && let Some(served) = rotation.pop_front()
+            && let Some((_, served)) = rotation.pop_first()
         {
-            rotation.insert(
-                rotation.partition_point(|other| other.0 >= served.0),
-                served,
-            );
+            self.seat(served);
         }
     }
 
@@ -115,8 +118,8 @@ impl Engine {
         }
         if queue
             .rotation
-            .iter()
-            .any(|&(_, at)| self.hold_on(at).is_none())
+            .values()
+            .any(|&at| self.hold_on(at).is_none())
         {
             return Wait::Loading;
         }

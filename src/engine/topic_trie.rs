@@ -98,7 +98,7 @@ impl TopicTrie {
                 .child(word)
                 .expect("only what was inserted is removed");
         }
-        self.nodes[at].destinations.remove(destination);
+        self.nodes[at].destinations.remove(&destination);
         while let Some((parent, word)) = path.pop().filter(|_| self.nodes[at].is_unused()) {
             self.nodes.remove(at);
             self.nodes[parent].set_child(word, None);

@@ -280,11 +280,54 @@ fn delete_consumed(count: usize) -> Duration {
     rig.time_admin(|engine| engine.delete_vhost("/"))
 }
 
+/// Sends one request for each number, in a scattered order.
+fn undo(setup: Frames, count: usize, request: impl Fn(Frames, usize) -> Frames) -> Duration {
+    let mut rig = Rig::new();
+    let id = rig.connect(setup);
+    rig.longest = Duration::ZERO;
+    let scattered = (0..count).map(|n| n * 7919 % count);
+    rig.send(id, scattered.fold(Frames::new(), request));
+    rig.longest
+}
+
+fn delete_siblings(count: usize, exchange: &str) -> Duration {
+    let bind = |frames: Frames, n: usize| {
+        let queue = &n.to_string();
+        frames.queue(queue, true, &[]).bind(queue, exchange, "")
+    };
+    let setup = (0..count).fold(Frames::hello(), bind);
+    undo(setup, count, |frames, n| {
+        frames.delete_queue(&n.to_string())
+    })
+}
+
+fn cancel_rivals(count: usize) -> Duration {
+    let consume = |frames: Frames, n: usize| {
+        frames.method(Method::BasicConsume {
+            queue: "q",
+            consumer_tag: &n.to_string(),
+            no_local: false,
+            no_ack: true,
+            exclusive: false,
+            no_wait: false,
+            arguments: Table::default(),
+        })
+    };
+    let setup = (0..count).fold(Frames::hello().queue("q", true, &[]), consume);
+    undo(setup, count, |frames, n| {
+        let (consumer_tag, no_wait) = (&n.to_string(), false);
+        frames.method(Method::BasicCancel {
+            consumer_tag,
+            no_wait,
+        })
+    })
+}
+
 /// What is done, its usual size, and the longest call that it takes at a given size.
 type Job = (&'static str, usize, fn(usize) -> Duration);
 
 #[rustfmt::skip]
-const JOBS: [Job; 23] = [
+const JOBS: [Job; 26] = [
     ("disconnect with unacked deliveries", 100_000, |n| disconnect(n, 1)),
     ("disconnect two consumers that share them", 100_000, |n| disconnect(n, 2)),
     ("recover them", 100_000, |n| settle(n, Method::BasicRecover { requeue: true })),
@@ -306,6 +349,9 @@ const JOBS: [Job; 23] = [
     ("delete a vhost with queues", 10_000, delete_vhost),
     ("delete a vhost with connected consumers", 1000, delete_consumed),
     ("delete a queue with bindings, if unused", 10_000, delete_bound),
+    ("delete the queues of a fanout", 10_000, |n| delete_siblings(n, "amq.fanout")),
+    ("delete the queues of a headers exchange", 10_000, |n| delete_siblings(n, "amq.headers")),
+    ("cancel the consumers of one queue", 10_000, cancel_rivals),
     ("disconnect the consumer of auto-delete queues", 10_000, |n| lose_owner(n, true)),
     ("disconnect the owner of exclusive queues", 10_000, |n| lose_owner(n, false)),
 ];

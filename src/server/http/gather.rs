@@ -2,11 +2,8 @@
 
 use super::{Api, Error, Login};
 use crate::engine::{
-    BindingFilter, BindingSpec, ConnectionId, ConnectionView, Engine, ExchangeView, Name, QueueView,
+    BindingFilter, BindingSpec, ConnectionId, ConnectionView, Engine, ExchangeView, QueueView,
 };
-
-/// Each a vhost and a name in it.
-type Places = Vec<(Name, Name)>;
 
 impl Api {
     /// What `view` makes of each key. Whatever has gone since the keys were taken is left out.
@@ -24,23 +21,29 @@ impl Api {
         .await
     }
 
-    async fn gather_named<T: Send + 'static>(
+    /// By the vhost and name that `place` gives.
+    async fn gather_named<K: Ord + Send + 'static, T: Send + 'static>(
         &self,
         login: &Login,
         vhost: Option<&str>,
-        names: fn(&Engine, Option<&str>) -> Places,
-        view: fn(&Engine, &str, &str) -> Option<T>,
+        ids: fn(&Engine, Option<&str>) -> Vec<K>,
+        view: fn(&Engine, K) -> Option<T>,
+        place: fn(&T) -> (&str, &str),
     ) -> Result<Vec<T>, Error> {
         let (login, vhost) = (login.clone(), vhost.map(String::from));
-        let mut names = self
-            .call(move |engine| Ok(names(engine, vhost.as_deref())))
-            .await?;
-        names.sort_unstable();
-        self.gather(names, move |engine, (vhost, name)| {
-            let seen = login.sees(engine, &vhost, &name);
-            seen.then(|| view(engine, &vhost, &name))?
-        })
-        .await
+        let ids = self.call(move |engine| Ok(ids(engine, vhost.as_deref())));
+        let mut ids = ids.await?;
+        // The engine's memory is then read in order.
+        ids.sort_unstable();
+        let seen = move |engine: &Engine, id| {
+            view(engine, id).filter(|view| {
+                let (vhost, name) = place(view);
+                login.sees(engine, vhost, name)
+            })
+        };
+        let mut found = self.gather(ids, seen).await?;
+        found.sort_unstable_by(|left, right| place(left).cmp(&place(right)));
+        Ok(found)
     }
 
     /// By vhost and name.
@@ -49,9 +52,11 @@ impl Api {
         login: &Login,
         vhost: Option<&str>,
     ) -> Result<Vec<QueueView>, Error> {
-        let view = |engine: &Engine, vhost: &str, name: &str| engine.queue_view(vhost, name, 0);
-        self.gather_named(login, vhost, Engine::queue_names, view)
-            .await
+        let (ids, view) = (Engine::queue_ids, Engine::listed_queue);
+        self.gather_named(login, vhost, ids, view, |it| {
+            (&it.spec.vhost, &it.spec.name)
+        })
+        .await
     }
 
     /// By vhost and name.
@@ -60,8 +65,11 @@ impl Api {
         login: &Login,
         vhost: Option<&str>,
     ) -> Result<Vec<ExchangeView>, Error> {
-        self.gather_named(login, vhost, Engine::exchange_names, Engine::exchange_view)
-            .await
+        let (ids, view) = (Engine::exchange_ids, Engine::listed_exchange);
+        self.gather_named(login, vhost, ids, view, |it| {
+            (&it.spec.vhost, &it.spec.name)
+        })
+        .await
     }
 
     pub async fn connections_among(
