@@ -10,6 +10,9 @@ use crate::engine::Millis;
 const CHECK_INTERVAL: Millis = 100;
 /// Below this size the process is left as it is.
 const TRIM_FLOOR: u64 = 26 << 20;
+/// A trim walks all that is free, so above this size it would hold clients up, and waits for a pause.
+const BUSY_TRIM_CEILING: u64 = 128 << 20;
+const PAUSE: Millis = 1500;
 
 pub(super) struct Resources {
     memory_limit: u64,
@@ -17,6 +20,8 @@ pub(super) struct Resources {
     shortage: Shortage,
     next_check: Millis,
     trim_above: u64,
+    awaits_pause: bool,
+    last_turn: Millis,
 }
 
 /// The least of the machine's memory and the limits of this process's cgroup and those above it.
@@ -69,6 +74,12 @@ fn give_back_memory() {
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 fn give_back_memory() {}
 
+/// glibc merges small freed blocks only when a large one is asked for. After a mass delete, doing
+/// them all at once would hold clients up.
+fn merge_freed_blocks() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(4096)));
+}
+
 impl Resources {
     pub fn new(options: &Options) -> Self {
         Self {
@@ -77,23 +88,32 @@ impl Resources {
             shortage: Shortage::default(),
             next_check: 0,
             trim_above: TRIM_FLOOR,
+            awaits_pause: false,
+            last_turn: 0,
         }
     }
 
-    /// An idle broker is woken for a check only while something is short.
+    /// An idle broker is woken for a check only while something is short, or once for a trim.
     pub fn deadline(&self) -> Option<Millis> {
-        (self.shortage != Shortage::default()).then_some(self.next_check)
+        let short = (self.shortage != Shortage::default()).then_some(self.next_check);
+        short.or(self.awaits_pause.then_some(self.last_turn + PAUSE))
     }
 
     /// Gives the shortage if it has changed.
     pub fn check(&mut self, now: Millis, folder: &Folder) -> Option<Shortage> {
+        let has_paused = now >= std::mem::replace(&mut self.last_turn, now) + PAUSE;
         if now < self.next_check {
             return None;
         }
         self.next_check = now + CHECK_INTERVAL;
+        merge_freed_blocks();
         let resident = || memory_stats::memory_stats().map(|stats| stats.physical_mem as u64);
         let mut size = resident();
-        if size.is_some_and(|size| size > self.trim_above.min(self.memory_limit)) {
+        let exceeds = |bytes: u64| size.is_some_and(|size| size > bytes);
+        let is_due = exceeds(self.trim_above.min(self.memory_limit));
+        let can_wait = exceeds(BUSY_TRIM_CEILING) && !exceeds(self.memory_limit);
+        self.awaits_pause = is_due && can_wait && !(self.awaits_pause && has_paused);
+        if is_due && !self.awaits_pause {
             give_back_memory();
             size = resident();
             self.trim_above = size.map_or(0, |size| size + size / 8).max(TRIM_FLOOR);
