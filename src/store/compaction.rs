@@ -6,11 +6,16 @@ use super::format::SegmentId;
 use super::list::ListId;
 use super::reads::{Piece, pieces_within};
 
+/// A slice of the search covers one entry for so many bytes of a segment.
+const SEGMENT_BYTES_PER_ENTRY: u32 = 64;
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Compaction {
     /// The next list to search for what is alive in the chosen segments.
     cursor: Option<u32>,
     pub reading: bool,
+    /// The last slice of the search found nothing, so no read will bring on the next.
+    pub paused: bool,
     /// The owner has removed something since `settled_from` was set.
     pub removed: bool,
     /// In the spill log and the durable one: from this segment on nothing has been removed, so
@@ -70,13 +75,20 @@ impl Store {
     }
 
     pub(super) fn next_compaction_read(&mut self) -> Option<DiskRequest> {
+        self.compaction.paused = false;
         if self.compaction.reading || self.is_congested() || self.checkpoints.is_closing() {
             return None;
         }
+        let mut room = (self.limits.segment_bytes / SEGMENT_BYTES_PER_ENTRY) as usize;
         for slot in self.compaction.cursor?..self.lists.len() as u32 {
+            if room == 0 {
+                (self.compaction.cursor, self.compaction.paused) = (Some(slot), true);
+                return None;
+            }
             let Some(list) = &self.lists[slot as usize] else {
                 continue;
             };
+            room = room.saturating_sub(1 + list.entries.len() + list.pages.len());
             let moving = list.entries.iter().filter(|entry| {
                 !entry.is_gap() && self.logs.is_compacting(entry.address.segment())
             });

@@ -149,6 +149,7 @@ impl Store {
             .flatten();
         retries
             .chain(idle.filter(|_| writes.changes[1].is_none()))
+            .chain(self.compaction.paused.then_some(0))
             .min()
             .filter(|_| self.failure.is_none() && !self.is_closed())
     }
