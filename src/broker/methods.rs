@@ -79,7 +79,11 @@ impl Session<'_> {
         let (actor, ids) = (actor.clone(), method.ids());
         self.flush();
         self.shared.engine.take_sync();
-        let is_definition = ids.0 != BASIC_CLASS || matches!(method, Method::BasicConsume { .. });
+        let is_definition = ids.0 != BASIC_CLASS
+            || matches!(
+                method,
+                Method::BasicConsume { .. } | Method::BasicCancel { .. }
+            );
         let outcome = self.carry_out(number, id, &actor, method);
         if is_definition {
             self.shared.engine.count_definition();

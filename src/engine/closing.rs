@@ -6,7 +6,7 @@ use super::ids::ConnectionId;
 use super::refusal::Stop;
 use super::{ChannelId, Engine};
 
-const CONSUMERS_PER_TURN: usize = 4096;
+const CONSUMERS_PER_TURN: usize = 2048;
 
 impl Engine {
     /// Succeeds once the channels have few enough consumers left to be closed in one step.

@@ -1,5 +1,6 @@
 //! Subscribing and cancelling.
 
+use std::cmp::Reverse;
 use std::rc::Rc;
 
 use super::arguments::{Rule, invalid_argument, wrong_queue_type};
@@ -121,6 +122,7 @@ impl Engine {
 
         let Consumer {
             serial,
+            priority,
             exclusive,
             prefetch,
             auto_ack,
@@ -144,6 +146,8 @@ impl Engine {
             auto_ack,
         });
         if single {
+            let candidates = &mut self.queues[queue_id].candidates;
+            candidates.insert((Reverse(priority), serial), at);
             self.choose_active_consumer(queue_id)
         } else {
             self.rejoin(at)
@@ -258,8 +262,7 @@ impl Engine {
         if is_taken || !queue.settings.single_active_consumer {
             return;
         }
-        let candidates = queue.consumers.iter().map(|&(_, at)| at);
-        let best = candidates.min_by_key(|&at| std::cmp::Reverse(self.consumer(at).priority));
+        let best = queue.candidates.values().next().copied();
         let Some(best) = best.filter(|&best| queue.sole_consumer != Some(best) && !queue.deleted)
         else {
             return;
@@ -300,6 +303,7 @@ impl Engine {
         let Consumer {
             queue: id,
             serial,
+            priority,
             unacked,
             ..
         } = *self.consumer(at);
@@ -326,6 +330,7 @@ impl Engine {
         }
         let queue = &mut self.queues[id];
         queue.consumers.remove(&(serial, at));
+        queue.candidates.remove(&(Reverse(priority), serial));
         queue.unsubscribed_holders += u64::from(unacked > 0);
         queue.sole_consumer.take_if(|sole| *sole == at);
         queue.last_used = self.now.monotonic;
@@ -343,7 +348,7 @@ impl Engine {
             let queue = &self.queues[id];
             let is_best = |&sole: &ConsumerRef| {
                 let priority = |at| self.consumer(at).priority;
-                (queue.consumers.iter()).all(|&(_, at)| priority(at) <= priority(sole))
+                (queue.candidates.values().next()).is_none_or(|&at| priority(at) <= priority(sole))
             };
             if let Some(sole) = queue.sole_consumer.filter(paused).filter(is_best) {
                 self.rejoin(sole);

@@ -113,6 +113,8 @@ pub(super) struct Queue {
     pub unsubscribed_holders: u64,
     /// Those that may have room, by priority and then in turn.
     pub rotation: BTreeMap<Seat, ConsumerRef>,
+    /// Of a queue with a single active consumer: all of them, by priority and then by age.
+    pub candidates: BTreeMap<Seat, ConsumerRef>,
     /// The single active consumer, or the exclusive one.
     pub sole_consumer: Option<ConsumerRef>,
     /// Has been consumed from, so its lists say that their messages may have been delivered.
@@ -186,6 +188,7 @@ impl Queue {
             consumers: BTreeSet::new(),
             unsubscribed_holders: 0,
             rotation: BTreeMap::new(),
+            candidates: BTreeMap::new(),
             sole_consumer: None,
             exposed: false,
             last_used: now,

@@ -12,7 +12,7 @@ use rustix::time::{ClockId, clock_gettime};
 use warren::broker::{Broker, Config};
 use warren::engine::{ApplyTo, ConnectionId, Engine, Now, Peer, PolicySpec};
 use warren::store::{Limits, SimDisk};
-use warren::wire::{Method, Properties, Table};
+use warren::wire::{Method, Properties, Table, Value};
 
 /// As much as the server reads from a socket at once.
 const READ_BYTES: usize = 256 << 10;
@@ -301,7 +301,7 @@ fn delete_siblings(count: usize, exchange: &str) -> Duration {
     })
 }
 
-fn cancel_rivals(count: usize) -> Duration {
+fn cancel_rivals(count: usize, arguments: &[(&str, Value)]) -> Duration {
     let consume = |frames: Frames, n: usize| {
         frames.method(Method::BasicConsume {
             queue: "q",
@@ -313,7 +313,7 @@ fn cancel_rivals(count: usize) -> Duration {
             arguments: Table::default(),
         })
     };
-    let setup = (0..count).fold(Frames::hello().queue("q", true, &[]), consume);
+    let setup = (0..count).fold(Frames::hello().queue("q", true, arguments), consume);
     undo(setup, count, |frames, n| {
         let (consumer_tag, no_wait) = (&n.to_string(), false);
         frames.method(Method::BasicCancel {
@@ -323,11 +323,19 @@ fn cancel_rivals(count: usize) -> Duration {
     })
 }
 
+fn cancel_standbys(count: usize) -> Duration {
+    let arguments = [
+        ("x-queue-type", "quorum".into()),
+        ("x-single-active-consumer", Value::Bool(true)),
+    ];
+    cancel_rivals(count, &arguments)
+}
+
 /// What is done, its usual size, and the longest call that it takes at a given size.
 type Job = (&'static str, usize, fn(usize) -> Duration);
 
 #[rustfmt::skip]
-const JOBS: [Job; 26] = [
+const JOBS: [Job; 27] = [
     ("disconnect with unacked deliveries", 100_000, |n| disconnect(n, 1)),
     ("disconnect two consumers that share them", 100_000, |n| disconnect(n, 2)),
     ("recover them", 100_000, |n| settle(n, Method::BasicRecover { requeue: true })),
@@ -351,7 +359,8 @@ const JOBS: [Job; 26] = [
     ("delete a queue with bindings, if unused", 10_000, delete_bound),
     ("delete the queues of a fanout", 10_000, |n| delete_siblings(n, "amq.fanout")),
     ("delete the queues of a headers exchange", 10_000, |n| delete_siblings(n, "amq.headers")),
-    ("cancel the consumers of one queue", 10_000, cancel_rivals),
+    ("cancel the consumers of one queue", 10_000, |n| cancel_rivals(n, &[])),
+    ("cancel the standbys of a quorum queue", 10_000, cancel_standbys),
     ("disconnect the consumer of auto-delete queues", 10_000, |n| lose_owner(n, true)),
     ("disconnect the owner of exclusive queues", 10_000, |n| lose_owner(n, false)),
 ];
