@@ -159,7 +159,7 @@ impl Session<'_> {
         self.end(Phase::Finished, None);
     }
 
-    #[inline]
+    #[inline(always)]
     fn handle_frame(&mut self, frame: Frame<'_>) -> Handled {
         let shared = &mut *self.shared;
         let Some(channel @ &mut Channel { id: Some(id), .. }) =

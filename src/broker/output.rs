@@ -146,7 +146,7 @@ impl Outputs {
     }
 
     /// For writing to. The connection is listed as writable.
-    #[inline]
+    #[cfg_attr(not(target_arch = "wasm32"), inline(always))]
     pub fn touch(&mut self, id: ConnectionId) -> Option<&mut Output> {
         let output = self.by_id.get_mut(&id)?;
         if !output.listed {

@@ -62,7 +62,7 @@ impl Engine {
         self.hold_delivery(to, until);
     }
 
-    #[inline]
+    #[cfg_attr(not(target_arch = "wasm32"), inline(always))]
     fn hold_delivery(&mut self, to: ConsumerRef, until: Ticket) {
         if self.store.is_synced(until) {
             return;
@@ -80,7 +80,7 @@ impl Engine {
         self.send(id, to, handed);
     }
 
-    #[inline]
+    #[cfg_attr(not(target_arch = "wasm32"), inline(always))]
     fn send(&mut self, id: QueueId, to: ConsumerRef, handed: Handed) {
         let channel = &self.channels[to.channel];
         let holder = &channel.consumers[to.index];
@@ -94,7 +94,7 @@ impl Engine {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(target_arch = "wasm32"), inline(always))]
     pub(super) fn notify_delivery(
         &mut self,
         id: ChannelId,
@@ -110,17 +110,19 @@ impl Engine {
             },
         ) = (&self.channels[id], handed);
         self.clients[channel.client].room -= message.0.len() as i64 + FRAMING_BYTES;
-        self.notices.push(Notice::Deliver {
-            to: channel.at,
-            consumer,
-            tag,
-            redelivered,
-            message,
-        });
+        // Made in place, because `push` would stall on copying it from the stack.
+        self.notices
+            .extend(std::iter::once_with(|| Notice::Deliver {
+                to: channel.at,
+                consumer,
+                tag,
+                redelivered,
+                message,
+            }));
     }
 
     /// Gives the delivery tag.
-    #[inline]
+    #[cfg_attr(not(target_arch = "wasm32"), inline(always))]
     fn count_delivery(
         &mut self,
         id: QueueId,
@@ -150,7 +152,7 @@ impl Engine {
 
     /// Also gives whether it counts as redelivered. The first time a quorum queue delivers a dead
     /// letter, it shows the failures that the message had in other quorum queues.
-    #[inline]
+    #[cfg_attr(not(target_arch = "wasm32"), inline(always))]
     fn with_delivery_count(
         &mut self,
         id: QueueId,

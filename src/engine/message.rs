@@ -86,7 +86,7 @@ pub(crate) struct Draft(Vec<u8>);
 
 impl Draft {
     /// Both names are at most 255 bytes.
-    #[inline]
+    #[cfg_attr(not(target_arch = "wasm32"), inline(always))]
     pub fn start(&mut self, exchange: &[u8], routing_key: &[u8]) {
         let mut header = [0; HEADER_LEN];
         (header[EXCHANGE_LEN], header[KEY_LEN]) = (exchange.len() as u8, routing_key.len() as u8);
@@ -127,7 +127,7 @@ impl Draft {
         Parts::of(&self.0)
     }
 
-    #[inline]
+    #[cfg_attr(not(target_arch = "wasm32"), inline(always))]
     pub(super) fn finish(&mut self, id: MessageId) -> Message {
         self.0[ID..ID + 8].copy_from_slice(&id.0.to_le_bytes());
         let message = Message(self.0.as_slice().into());

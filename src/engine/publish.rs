@@ -108,7 +108,7 @@ impl Engine {
     }
 
     /// Checks the properties, and makes the message.
-    #[inline]
+    #[cfg_attr(not(target_arch = "wasm32"), inline(always))]
     fn admit(&mut self, draft: &mut Draft, sender: Sender<'_>) -> Result<Arrival, Refusal> {
         let parts = draft.parts();
         let properties = Properties::decode(parts.properties).map_err(|error| {
@@ -178,7 +178,7 @@ impl Engine {
         })
     }
 
-    #[inline]
+    #[cfg_attr(not(target_arch = "wasm32"), inline(always))]
     fn route_published(
         &mut self,
         exchange: ExchangeId,
@@ -198,7 +198,7 @@ impl Engine {
     }
 
     /// Hands it to the targets in `router.targets`. Gives whether every queue took it.
-    #[inline]
+    #[cfg_attr(not(target_arch = "wasm32"), inline(always))]
     fn accept(&mut self, arrival: &mut Arrival, return_to: Option<ChannelRef>) -> bool {
         let targets = std::mem::take(&mut self.router.targets);
         self.count_published(arrival, &targets, return_to);

@@ -66,7 +66,7 @@ impl Engine {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(target_arch = "wasm32"), inline(always))]
     pub(super) fn hold_on(&self, at: ConsumerRef) -> Option<Hold> {
         let channel = &self.channels[at.channel];
         let consumer = &channel.consumers[at.index];
@@ -83,7 +83,7 @@ impl Engine {
     }
 
     /// Whose turn it is. As in RabbitMQ, a busy consumer loses its place only when its turn comes.
-    #[inline]
+    #[cfg_attr(not(target_arch = "wasm32"), inline(always))]
     pub(super) fn next_consumer(&mut self, id: QueueId) -> Option<ConsumerRef> {
         loop {
             let (_, &at) = self.queues[id].rotation.first_key_value()?;
@@ -101,7 +101,7 @@ impl Engine {
     }
 
     /// The consumer at the front has had its turn.
-    #[inline]
+    #[cfg_attr(not(target_arch = "wasm32"), inline(always))]
     pub(super) fn advance_rotation(&mut self, id: QueueId) {
         let rotation = &mut self.queues[id].rotation;
         if rotation.len() > 1

@@ -47,7 +47,7 @@ pub(super) struct Router {
 
 impl Engine {
     /// Finds the targets, counts the message for the exchange, and reports it if there are none.
-    #[inline]
+    #[cfg_attr(not(target_arch = "wasm32"), inline(always))]
     pub(super) fn route(
         &mut self,
         first: ExchangeId,
@@ -130,7 +130,7 @@ impl Engine {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn route_one_hop<'a>(
         &mut self,
         id: ExchangeId,

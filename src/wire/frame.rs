@@ -114,7 +114,7 @@ pub(super) fn write_frame(
 }
 
 /// Writes a header frame, and the body in frames of at most `frame_max` bytes.
-#[inline]
+#[cfg_attr(not(target_arch = "wasm32"), inline(always))]
 pub fn write_content(
     out: &mut Vec<u8>,
     channel: u16,

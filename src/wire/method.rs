@@ -56,20 +56,17 @@ macro_rules! methods {
             #[cfg_attr(not(target_arch = "wasm32"), inline(always))]
             pub fn decode(payload: &'a [u8]) -> Result<Self, WireError> {
                 let mut reader = Reader(payload);
-                let method = match (reader.read::<u16>()?, reader.read::<u16>()?) {
+                match (reader.read::<u16>()?, reader.read::<u16>()?) {
                     $(($class, $method) => {
                         $(reader.read::<$reserved>()?;)?
                         $($(let $field = reader.read()?;)*)?
                         $(let [$($bit),*] = unpack_bits(reader.read()?);)?
                         $($(let $late = reader.read()?;)*)?
-                        Self::$variant { $($($field,)*)? $($($bit,)*)? $($($late,)*)? }
+                        reader.finish()?;
+                        Ok(Self::$variant { $($($field,)*)? $($($bit,)*)? $($($late,)*)? })
                     })*
-                    (class_id, method_id) => {
-                        return Err(WireError::UnknownMethod { class_id, method_id });
-                    }
-                };
-                reader.finish()?;
-                Ok(method)
+                    (class_id, method_id) => Err(WireError::UnknownMethod { class_id, method_id }),
+                }
             }
 
             /// Appends the whole frame.
@@ -83,7 +80,8 @@ macro_rules! methods {
             pub(crate) fn write_inline(&self, channel: u16, out: &mut Vec<u8>) {
                 match self {
                     $(Self::$variant { $($($field,)*)? $($($bit,)*)? $($($late,)*)? } => {
-                        write_frame(out, FrameKind::Method, channel, |out| {
+                        write_frame(out, FrameKind::Method, channel,
+                            #[cfg_attr(not(target_arch = "wasm32"), inline(always))] |out| {
                             out.extend_from_slice(&[0, $class, 0, $method]);
                             $(<$reserved>::default().write(out);)?
                             $($($field.write(out);)*)?

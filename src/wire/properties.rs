@@ -12,7 +12,7 @@ macro_rules! properties {
 
         impl<'a> Properties<'a> {
             /// Reads the flags and the values that follow them.
-            #[inline]
+            #[cfg_attr(not(target_arch = "wasm32"), inline(always))]
             pub fn decode(bytes: &'a [u8]) -> Result<Self, WireError> {
                 let mut reader = Reader(bytes);
                 let flags: u16 = reader.read()?;
