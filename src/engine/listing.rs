@@ -51,33 +51,6 @@ impl Engine {
         }
     }
 
-    /// In no order.
-    pub(crate) fn queue_ids(&self, vhost: Option<&str>) -> Vec<QueueId> {
-        let ids = self.vhosts_named(vhost).flat_map(|it| it.queues.values());
-        ids.copied().collect()
-    }
-
-    /// In no order.
-    pub(crate) fn exchange_ids(&self, vhost: Option<&str>) -> Vec<ExchangeId> {
-        let ids = self
-            .vhosts_named(vhost)
-            .flat_map(|it| it.exchanges.values());
-        ids.copied().collect()
-    }
-
-    /// `None` if it has gone.
-    pub(crate) fn listed_queue(&self, id: QueueId) -> Option<QueueView> {
-        let queue = self.queues.get(id)?;
-        let is_there = !queue.deleted && !self.vhosts[queue.vhost].deleted;
-        is_there.then(|| self.view_queue(id, 0, &mut self.held_messages(0)))
-    }
-
-    /// `None` if it has gone.
-    pub(crate) fn listed_exchange(&self, id: ExchangeId) -> Option<ExchangeView> {
-        let exchange = self.exchanges.get(id)?;
-        (!self.vhosts[exchange.vhost].deleted).then(|| self.view_exchange(exchange))
-    }
-
     /// The open connections from the peers that are wanted, oldest first.
     pub fn connection_ids(&self, wanted: impl Fn(&Peer) -> bool) -> Vec<ConnectionId> {
         let is_wanted = |&(_, &client): &(_, &_)| {
@@ -136,5 +109,36 @@ impl Engine {
                 return Some(self.binding_spec(source, key, arguments));
             }
         }
+    }
+}
+
+/// For the management API.
+#[cfg_attr(target_arch = "wasm32", expect(dead_code))]
+impl Engine {
+    /// In no order.
+    pub(crate) fn queue_ids(&self, vhost: Option<&str>) -> Vec<QueueId> {
+        let ids = self.vhosts_named(vhost).flat_map(|it| it.queues.values());
+        ids.copied().collect()
+    }
+
+    /// In no order.
+    pub(crate) fn exchange_ids(&self, vhost: Option<&str>) -> Vec<ExchangeId> {
+        let ids = self
+            .vhosts_named(vhost)
+            .flat_map(|it| it.exchanges.values());
+        ids.copied().collect()
+    }
+
+    /// `None` if it has gone.
+    pub(crate) fn listed_queue(&self, id: QueueId) -> Option<QueueView> {
+        let queue = self.queues.get(id)?;
+        let is_there = !queue.deleted && !self.vhosts[queue.vhost].deleted;
+        is_there.then(|| self.view_queue(id, 0, &mut self.held_messages(0)))
+    }
+
+    /// `None` if it has gone.
+    pub(crate) fn listed_exchange(&self, id: ExchangeId) -> Option<ExchangeView> {
+        let exchange = self.exchanges.get(id)?;
+        (!self.vhosts[exchange.vhost].deleted).then(|| self.view_exchange(exchange))
     }
 }
