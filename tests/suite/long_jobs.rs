@@ -214,6 +214,9 @@ fn auto_delete_queues_go_in_slices_and_not_from_under_a_newcomer() {
     machine.send(id, names.iter().fold(Frames::new(), consume));
     machine.replies(id);
     machine.disconnect(id);
+    while machine.broker.engine().totals().consumers > 0 {
+        assert!(machine.fire_timers());
+    }
     assert!(machine.broker.engine().totals().queues > 2);
 
     // Declared without auto-delete, so the old queue would refuse it.
