@@ -10,7 +10,7 @@ use super::ids::{MessageId, Name};
 use super::message::{Message, Parts};
 use super::queue::Slot;
 use super::routing::Target;
-use super::shipments::{Publish, Shipment, Shipper};
+use super::shipments::{Publish, Shipment, Shipper, copies_weight};
 use super::spec::DeathReason;
 use super::stamp::Stamp;
 use super::view::MessageView;
@@ -194,7 +194,9 @@ impl Engine {
             address: Address::NONE,
         };
         // One that is held must enter the very queues that were found to have room.
-        if self.needs_shipping(targets.len()) && !self.queues[id].settings.holds_dead_letters {
+        if self.needs_shipping(copies_weight(&arrival.message, targets.len()))
+            && !self.queues[id].settings.holds_dead_letters
+        {
             let publishes = vec![Publish::new(arrival, &targets)];
             self.ship(Shipment::new(
                 Shipper::DeadLettering(id),

@@ -110,6 +110,7 @@ impl Engine {
             },
         ) = (&self.channels[id], handed);
         self.clients[channel.client].room -= message.0.len() as i64 + FRAMING_BYTES;
+        self.work_left -= message.sending_work() as i64;
         // Made in place, because `push` would stall on copying it from the stack.
         self.notices
             .extend(std::iter::once_with(|| Notice::Deliver {

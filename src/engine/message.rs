@@ -157,6 +157,12 @@ impl Message {
         Parts::of(&self.0)
     }
 
+    /// Copying it to a client's output takes as long as so many deliveries of a small one.
+    #[inline]
+    pub(super) fn sending_work(&self) -> usize {
+        self.0.len() / 2048
+    }
+
     #[inline]
     pub(super) fn has_died(&self) -> bool {
         self.0[PAST] > 0

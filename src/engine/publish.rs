@@ -9,7 +9,7 @@ use super::message::{Draft, Parts, with_headers};
 use super::notice::Notice;
 use super::refusal::Refusal;
 use super::routing::Target;
-use super::shipments::{Publish, Receipt, Shipment, Shipper};
+use super::shipments::{Publish, Receipt, Shipment, Shipper, copies_weight};
 use super::spec::Access;
 use super::users::Actor;
 use super::view::MessageView;
@@ -263,7 +263,7 @@ impl Engine {
                 .map(|()| None);
         }
         self.route_published(exchange, &arrival, Some(by), mandatory);
-        if self.needs_shipping(self.router.targets.len()) {
+        if self.needs_shipping(copies_weight(&arrival.message, self.router.targets.len())) {
             self.ship_published(arrival, Shipper::Publisher(id));
             return Ok(Some(Holdup::Shipment));
         }
@@ -306,7 +306,7 @@ impl Engine {
         draft.add_body(body);
         let mut arrival = self.admit(&mut draft, Sender::Actor(actor))?;
         self.route_published(id, &arrival, None, false);
-        if self.needs_shipping(self.router.targets.len()) {
+        if self.needs_shipping(copies_weight(&arrival.message, self.router.targets.len())) {
             let receipt = self.receipt.insert(Receipt::default()).clone();
             self.ship_published(arrival, Shipper::Operator(receipt));
             return Ok(true);

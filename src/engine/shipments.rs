@@ -9,6 +9,7 @@ use super::enqueue::Arrival;
 use super::event::Event;
 use super::ids::ConnectionId;
 use super::journal::Journal;
+use super::message::Message;
 use super::refusal::Refusal;
 use super::routing::Target;
 use super::unacked::Delivery;
@@ -21,6 +22,15 @@ const SEGMENT_BYTES_PER_COPY: u32 = 4096;
 const SLICES_AT_ONCE: usize = 4;
 /// Writing this much of a message counts as one more copy.
 const BYTES_PER_COPY: usize = 1024;
+
+/// Each copy after the first counts for more, because a waiting consumer is sent all its bytes.
+#[inline]
+pub(super) fn copies_weight(message: &Message, copies: usize) -> usize {
+    copies
+        + copies
+            .saturating_sub(1)
+            .saturating_mul(message.sending_work())
+}
 
 /// A message that has been routed.
 #[derive(Clone, Debug)]
@@ -45,7 +55,8 @@ impl Publish {
     }
 
     pub fn weight(&self) -> usize {
-        self.targets.len().max(1) + self.arrival.message.0.len() / BYTES_PER_COPY
+        let message = &self.arrival.message;
+        copies_weight(message, self.targets.len().max(1)) + message.0.len() / BYTES_PER_COPY
     }
 }
 
@@ -219,13 +230,14 @@ impl Engine {
         }
     }
 
-    /// Takes the first publish to at most `room` more of its targets. Gives the weight of that.
+    /// Takes the first publish to as many more targets as there is room for. Gives its whole weight.
     fn unload_publish(&mut self, shipment: &mut Shipment, room: usize) -> usize {
         let channel = shipment.channel().and_then(|id| self.channels.get(id));
         let publish = &mut shipment.publishes[0];
         let return_to = channel.filter(|_| publish.mandatory).map(|it| it.at);
         let (weight, rest) = (publish.weight(), &publish.targets[shipment.reached..]);
-        let (targets, later) = rest.split_at(room.min(rest.len()));
+        let copies = room.div_ceil(1 + publish.arrival.message.sending_work());
+        let (targets, later) = rest.split_at(copies.min(rest.len()));
         let arrival = &mut publish.arrival;
         if shipment.reached == 0 && !matches!(shipment.shipper, Shipper::DeadLettering(_)) {
             self.report_later(std::mem::take(&mut publish.events));

@@ -207,11 +207,8 @@ impl EventLoop {
         if let Some(shortage) = self.resources.check(self.now.monotonic, &self.folder) {
             self.broker.set_shortage(self.now, shortage);
         }
-        let now = self.now.monotonic;
-        if self.broker.poll_timeout().is_some_and(|at| at <= now) {
-            self.broker.handle_timeout(self.now);
-        }
-        if self.listeners.deadline().is_some_and(|at| at <= now) {
+        self.do_what_is_due();
+        if (self.listeners.deadline()).is_some_and(|at| at <= self.now.monotonic) {
             self.accept();
         }
         self.read_all();
@@ -219,6 +216,18 @@ impl EventLoop {
         self.flush();
         self.end_pacing();
         self.logbook.write(&mut self.broker, self.now.monotonic);
+    }
+
+    /// A wide fan-out goes on for a whole turn, so that each write carries several messages.
+    fn do_what_is_due(&mut self) {
+        let now = self.now.monotonic;
+        while self.broker.poll_timeout().is_some_and(|at| at <= now) {
+            self.broker.handle_timeout(self.now);
+            if !self.broker.is_output_scattered() || self.clock.now().monotonic > now + TURN {
+                break;
+            }
+            self.start_disk_work();
+        }
     }
 
     fn accept(&mut self) {

@@ -75,6 +75,28 @@ fn a_fan_out_lets_others_in_and_its_publisher_cannot_overtake_it() {
 }
 
 #[test]
+fn a_large_body_reaches_even_a_few_consumers_in_slices() {
+    let (mut machine, body) = (Machine::fresh(Limits::default()), vec![7; 1 << 20]);
+    let consumers = QUEUES.map(|queue| {
+        let hello = Frames::hello().queue(queue, false, &[]);
+        let id = machine.connect(hello.bind(queue, "amq.fanout", "").consume(queue, true));
+        machine.replies(id);
+        id
+    });
+    machine.connect(Frames::hello().publish("amq.fanout", "", Properties::default(), &body));
+    let mut served = Vec::new();
+    while served.last() != Some(&QUEUES.len()) {
+        assert!(machine.fire_timers());
+        let has_it = |&&id: &&_| !machine.broker.output(id).is_empty();
+        served.push(consumers.iter().filter(has_it).count());
+    }
+    assert!(served.ends_with(&[1, 2, 3, 4, 5]), "{served:?}");
+    for id in consumers {
+        assert_eq!(machine.replies(id)[0].body, body);
+    }
+}
+
+#[test]
 fn a_full_queue_anywhere_in_it_is_told_of() {
     let mut machine = wide(&[]);
     let full = [
