@@ -19,7 +19,7 @@ use crate::store::Ticket;
 /// A slice has one copy or answer for so many bytes of one of the log's segments.
 const SEGMENT_BYTES_PER_COPY: u32 = 4096;
 /// Up to so many slices are done in one step, which spares them the journal.
-const SLICES_AT_ONCE: usize = 4;
+const SLICES_AT_ONCE: usize = 2;
 /// Writing this much of a message counts as one more copy.
 const BYTES_PER_COPY: usize = 1024;
 
