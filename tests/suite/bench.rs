@@ -85,6 +85,14 @@ fn tamper(mut server: TcpStream, mut client: TcpStream, times: usize) -> io::Res
 }
 
 #[test]
+fn a_transaction_may_be_larger_than_what_is_usually_in_flight() {
+    let folder = TempDir::new().unwrap();
+    let server = Server::start(Options::new(folder.path())).unwrap();
+    let finished = bench("tx", &[server.address()], &["--size=300000"]);
+    assert_eq!(finished.code, 0, "{}", finished.stdout);
+}
+
+#[test]
 fn a_lost_or_repeated_message_fails_only_that_broker() {
     let folder = TempDir::new().unwrap();
     let server = Server::start(Options::new(folder.path())).unwrap();

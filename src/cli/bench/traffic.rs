@@ -62,6 +62,10 @@ impl Plan {
 
     pub fn receipt(mut self, receipt: Receipt) -> Self {
         self.publishing.receipt = receipt;
+        if let Receipt::Transactions { of } = receipt {
+            // Nothing is consumed before a commit.
+            self.lead = self.lead.max(2 * of);
+        }
         self
     }
 
