@@ -77,6 +77,7 @@ impl Engine {
     #[inline]
     pub(super) fn deliver_stored(&mut self, id: QueueId, to: ConsumerRef, head: &Head) {
         let handed = self.hand_over(id, to, head);
+        self.work_left -= handed.message.sending_work() as i64;
         self.send(id, to, handed);
     }
 
@@ -110,7 +111,6 @@ impl Engine {
             },
         ) = (&self.channels[id], handed);
         self.clients[channel.client].room -= message.0.len() as i64 + FRAMING_BYTES;
-        self.work_left -= message.sending_work() as i64;
         // Made in place, because `push` would stall on copying it from the stack.
         self.notices
             .extend(std::iter::once_with(|| Notice::Deliver {
